@@ -1,0 +1,66 @@
+package settings
+
+import (
+	"errors"
+	"runtime"
+)
+
+// Check judges an instance's values together, once Resolve has merged every layer.
+func Check(p Policy, v Values) error {
+	errs := idle(p, v)
+	fail := func(key, format string, args ...any) {
+		errs = append(errs, v[key].Errorf(format, args...))
+	}
+	switch p {
+	case CircuitBreaker:
+		if v.Bool("enableExponentialBackoff") && v.Bool("enableRandomizedWait") {
+			fail("enableRandomizedWait", "enableRandomizedWait cannot be combined with enableExponentialBackoff on a breaker; turn one off")
+		}
+	case Retry:
+		for _, key := range []string{"enableExponentialBackoff", "enableRandomizedWait"} {
+			if v.Bool(key) && v.Duration("waitDuration") == 0 && v["waitDuration"].Layer <= v[key].Layer {
+				fail("waitDuration", "waitDuration is 0, so %s has no effect; give a wait such as 100ms", key)
+			}
+		}
+	case RateLimiter:
+		if _, ok := v["limitForPeriod"]; !ok {
+			fail("limitForPeriod", "limitForPeriod is not set; give it in the annotation or in the configuration")
+		}
+	case Bulkhead:
+		if v.Int("minLimit") > v.Int("maxLimit") {
+			fail("minLimit", "minLimit %s is above maxLimit %s", v.Text("minLimit"), v.Text("maxLimit"))
+		}
+	case ThreadPool:
+		if core, most := PoolSizes(v); core > most {
+			fail("coreThreadPoolSize", "coreThreadPoolSize %d is above maxThreadPoolSize %d", core, most)
+		}
+	default:
+	}
+	return errors.Join(errs...)
+}
+
+// idle reports the values that do nothing because their switch was forgotten. A switch that is
+// written out as false was not forgotten, and a value in configs.default may serve other instances.
+func idle(p Policy, v Values) []error {
+	var errs []error
+	for _, s := range table[p] {
+		if value := v[s.Key]; s.Needs != "" && value.Layer > FromDefault && v[s.Needs].Layer == FromBuiltIn {
+			errs = append(errs, value.Errorf("%s has no effect without %s; set that to true, or to false to keep this value unused", s.Key, s.Needs))
+		}
+	}
+	return errs
+}
+
+// PoolSizes returns a thread pool's core and maximum size. A size that is not set follows the
+// number of CPUs, and gives way to the one that is.
+func PoolSizes(v Values) (core, most int) {
+	cpus := runtime.GOMAXPROCS(0)
+	core, most = int(v.Int("coreThreadPoolSize")), int(v.Int("maxThreadPoolSize"))
+	if most == 0 {
+		most = max(cpus, core)
+	}
+	if core == 0 {
+		core = min(max(cpus-1, 1), most)
+	}
+	return core, most
+}

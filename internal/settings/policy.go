@@ -1,0 +1,99 @@
+// Package settings is the one table of settings, and the rules that merge their values.
+// Annotations, YAML, the runtime, explain, the JSON Schema and the reference page all read it.
+package settings
+
+import (
+	"slices"
+	"strings"
+)
+
+// Policy is a kind of protection. The constants stand in the default order, outermost first.
+type Policy uint8
+
+// The policies.
+const (
+	Cache Policy = iota
+	Retry
+	Hedge
+	Throttle
+	CircuitBreaker
+	RateLimiter
+	TimeLimiter
+	Bulkhead
+	ThreadPool
+	Balancer
+
+	// NumPolicies sizes arrays that a Policy indexes.
+	NumPolicies = int(Balancer) + 1
+)
+
+var policyNames = [NumPolicies]struct{ section, directive, noun string }{
+	Cache:          {"cache", "cache", "cache"},
+	Retry:          {"retry", "retry", "retry"},
+	Hedge:          {"hedge", "hedge", "hedge"},
+	Throttle:       {"throttle", "throttle", "throttle"},
+	CircuitBreaker: {"circuitbreaker", "circuitbreaker", "circuit breaker"},
+	RateLimiter:    {"ratelimiter", "ratelimit", "rate limiter"},
+	TimeLimiter:    {"timelimiter", "timeout", "timeout"},
+	Bulkhead:       {"bulkhead", "bulkhead", "bulkhead"},
+	ThreadPool:     {"thread-pool-bulkhead", "bulkhead", "thread-pool bulkhead"},
+	Balancer:       {"balancer", "balance", "balancer"},
+}
+
+// Policies returns every policy in the default order.
+func Policies() []Policy {
+	all := make([]Policy, NumPolicies)
+	for i := range all {
+		all[i] = Policy(i)
+	}
+	return all
+}
+
+// Section is the policy's section in a configuration file.
+func (p Policy) Section() string { return policyNames[p].section }
+
+// Directive is the word after "//resil:". Both bulkheads have the same one.
+func (p Policy) Directive() string { return policyNames[p].directive }
+
+// String is the policy's name in a sentence.
+func (p Policy) String() string { return policyNames[p].noun }
+
+// Settings returns the policy's rows of the table. Callers must not change them.
+func (p Policy) Settings() []*Setting { return table[p] }
+
+// Lookup finds a setting by its key or an alias, in camel, kebab or snake case. It returns nil
+// for an unknown key.
+func (p Policy) Lookup(key string) *Setting {
+	return index()[p][Fold(key)]
+}
+
+// Keys lists the keys that may be written in the given place, for suggestions.
+func (p Policy) Keys(place Place) []string {
+	var keys []string
+	for _, s := range table[p] {
+		if s.Place&place != 0 {
+			keys = append(keys, s.Key)
+		}
+	}
+	return keys
+}
+
+// Fold drops the differences between spellings of a key or an enum value: case, '-' and '_'.
+func Fold(word string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || r == '_' {
+			return -1
+		}
+		return r
+	}, strings.ToLower(word))
+}
+
+// Movable reports whether an order directive may name the policy. The cache is always
+// outermost and the balancer innermost.
+func (p Policy) Movable() bool { return p != Cache && p != Balancer }
+
+// ByDirective finds the policy of a directive. For "bulkhead" it returns Bulkhead.
+func ByDirective(directive string) (Policy, bool) {
+	i := slices.IndexFunc(Policies(), func(p Policy) bool { return p.Directive() == directive })
+	return Policy(max(i, 0)), i >= 0 //nolint:gosec // An index into Policies.
+}

@@ -1,0 +1,158 @@
+package settings
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/resilgen/resilgen/internal/suggest"
+)
+
+// Layer is a level at which a value can be given.
+type Layer uint8
+
+// The layers, weakest first.
+const (
+	FromBuiltIn    Layer = iota
+	FromDefault          // configs.default
+	FromAnnotation       // the annotation, or the Go code that builds the pipeline
+	FromTemplate         // a named entry under configs
+	FromInstance         // the instance's entry
+)
+
+// DefaultTemplate is the entry under configs that every instance inherits.
+const DefaultTemplate = "default"
+
+// maxBases bounds a chain of baseConfig entries, so that resolving stays linear in a file's size.
+const maxBases = 100
+
+var builtIn = sync.OnceValue(func() (defaults [NumPolicies]Values) {
+	for p, rows := range table {
+		defaults[p] = Values{}
+		for _, s := range rows {
+			if s.Default == "" {
+				continue
+			}
+			v, err := s.Parse(s.Default)
+			if err != nil {
+				panic(err) // A mistake in the table, which any test reveals.
+			}
+			defaults[p][s.Key] = v
+		}
+	}
+	return defaults
+})
+
+// Resolve merges what the built-in defaults, the configuration and an annotation say about one
+// instance. It fails on a missing base or a cycle; Check judges the merged values.
+func (c *Config) Resolve(p Policy, name string, annotation Values) (Values, error) {
+	section := c.Section(p)
+	merged := maps.Clone(builtIn()[p])
+	applyChain := func(base Value, layer Layer) error {
+		chain, err := section.Chain(base)
+		for _, template := range slices.Backward(chain) {
+			if layer == FromDefault || template != DefaultTemplate {
+				merged.overlay(p, section.Templates[template].Values, layer, template)
+			}
+		}
+		return err
+	}
+
+	if section.Templates[DefaultTemplate] != nil {
+		if err := applyChain(Value{Text: DefaultTemplate}, FromDefault); err != nil {
+			return nil, err
+		}
+	}
+	merged.overlay(p, annotation, FromAnnotation, "")
+	if err := applyChain(section.base(p, name, annotation), FromTemplate); err != nil {
+		return nil, err
+	}
+	if entry := section.Instances[name]; entry != nil {
+		merged.overlay(p, entry.Values, FromInstance, "")
+	}
+	return merged, nil
+}
+
+// base picks the template of an instance. As in Resilience4j, one with the instance's own name
+// serves an instance that has no entry, and any breaker.
+func (s *Section) base(p Policy, name string, annotation Values) Value {
+	entry := s.Instances[name]
+	switch {
+	case entry != nil && entry.Values.Text("baseConfig") != "":
+		return entry.Values["baseConfig"]
+	case annotation.Text("baseConfig") != "":
+		return annotation["baseConfig"]
+	case s.Templates[name] != nil && (entry == nil || p == CircuitBreaker):
+		return Value{Text: name}
+	}
+	return Value{}
+}
+
+// Chain follows baseConfig from base, and returns the templates met, nearest first.
+// "default" may be named without being declared.
+func (s *Section) Chain(base Value) ([]string, error) {
+	var chain []string
+	for base.Text != "" {
+		template := s.Templates[base.Text]
+		switch {
+		case template == nil && base.Text == DefaultTemplate:
+			return chain, nil
+		case template == nil:
+			return nil, base.Errorf("baseConfig: there is no %q under configs%s",
+				base.Text, suggest.Hint(base.Text, slices.Sorted(maps.Keys(s.Templates))))
+		case slices.Contains(chain, base.Text):
+			return nil, base.Errorf("baseConfig: the entries form a cycle: %s -> %s", strings.Join(chain, " -> "), base.Text)
+		case len(chain) == maxBases:
+			return nil, base.Errorf("baseConfig: the chain is longer than %d entries", maxBases)
+		}
+		chain = append(chain, base.Text)
+		base = template.Values["baseConfig"]
+	}
+	return chain, nil
+}
+
+func (v Values) overlay(p Policy, stronger Values, layer Layer, template string) {
+	for key := range stronger {
+		delete(v, p.Lookup(key).Drops)
+	}
+	for key, value := range stronger {
+		if !value.Unset {
+			value.Layer, value.Template = layer, template
+			v[key] = value
+		}
+	}
+}
+
+// Errorf returns an error that starts with where the value was written, when that is known.
+func (v Value) Errorf(format string, args ...any) error {
+	err := fmt.Errorf(format, args...)
+	if v.Origin == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", v.Origin, err)
+}
+
+// Unite adds to an instance's annotated values those of another annotation that names it, and
+// reports every setting to which the two give different values. It changes neither argument.
+func Unite(have, add Values) (Values, error) {
+	united := make(Values, len(have)+len(add))
+	maps.Copy(united, have)
+	var errs []error
+	for _, key := range slices.Sorted(maps.Keys(add)) {
+		old, ok := have[key]
+		if !ok {
+			united[key] = add[key]
+		} else if old.Text != add[key].Text {
+			where := "elsewhere"
+			if old.Origin != "" {
+				where = "at " + old.Origin
+			}
+			errs = append(errs, add[key].Errorf("%s is %s here but %s %s; one instance has one value",
+				key, add[key].Text, old.Text, where))
+		}
+	}
+	return united, errors.Join(errs...)
+}
