@@ -95,5 +95,5 @@ func (p Policy) Movable() bool { return p != Cache && p != Balancer }
 // ByDirective finds the policy of a directive. For "bulkhead" it returns Bulkhead.
 func ByDirective(directive string) (Policy, bool) {
 	i := slices.IndexFunc(Policies(), func(p Policy) bool { return p.Directive() == directive })
-	return Policy(max(i, 0)), i >= 0 //nolint:gosec // An index into Policies.
+	return Policy(max(i, 0)), i >= 0
 }
