@@ -7,36 +7,52 @@ import (
 
 // Check judges an instance's values together, once Resolve has merged every layer.
 func Check(p Policy, v Values) error {
-	errs := idle(p, v)
-	fail := func(key, format string, args ...any) {
+	errs := append(idle(p, v), conflicts(p, v, FromBuiltIn)...)
+	if _, ok := v["limitForPeriod"]; p == RateLimiter && !ok {
+		errs = append(errs, errors.New("limitForPeriod is not set; give it in the annotation or in the configuration"))
+	}
+	return errors.Join(errs...)
+}
+
+// CheckFile is the part of Check that no annotation could put right: the conflicts among values
+// that are all stronger than an annotation's.
+func CheckFile(p Policy, v Values) []error { return conflicts(p, v, FromTemplate) }
+
+// conflicts reports the pairs of values that contradict each other, both given at weakest or above.
+func conflicts(p Policy, v Values, weakest Layer) []error {
+	var errs []error
+	fail := func(key, other, format string, args ...any) {
+		if min(v[key].Layer, v[other].Layer) < weakest {
+			return
+		}
+		if v[key].Layer == FromBuiltIn {
+			key = other // Point at the value that somebody wrote.
+		}
 		errs = append(errs, v[key].Errorf(format, args...))
 	}
 	switch p {
 	case CircuitBreaker:
 		if v.Bool("enableExponentialBackoff") && v.Bool("enableRandomizedWait") {
-			fail("enableRandomizedWait", "enableRandomizedWait cannot be combined with enableExponentialBackoff on a breaker; turn one off")
+			fail("enableRandomizedWait", "enableExponentialBackoff",
+				"enableRandomizedWait cannot be combined with enableExponentialBackoff on a breaker; turn one off")
 		}
 	case Retry:
 		for _, key := range []string{"enableExponentialBackoff", "enableRandomizedWait"} {
 			if v.Bool(key) && v.Duration("waitDuration") == 0 && v["waitDuration"].Layer <= v[key].Layer {
-				fail("waitDuration", "waitDuration is 0, so %s has no effect; give a wait such as 100ms", key)
+				fail("waitDuration", key, "waitDuration is 0, so %s has no effect; give a wait such as 100ms", key)
 			}
-		}
-	case RateLimiter:
-		if _, ok := v["limitForPeriod"]; !ok {
-			fail("limitForPeriod", "limitForPeriod is not set; give it in the annotation or in the configuration")
 		}
 	case Bulkhead:
 		if v.Int("minLimit") > v.Int("maxLimit") {
-			fail("minLimit", "minLimit %s is above maxLimit %s", v.Text("minLimit"), v.Text("maxLimit"))
+			fail("minLimit", "maxLimit", "minLimit %s is above maxLimit %s", v.Text("minLimit"), v.Text("maxLimit"))
 		}
 	case ThreadPool:
 		if core, most := PoolSizes(v); core > most {
-			fail("coreThreadPoolSize", "coreThreadPoolSize %d is above maxThreadPoolSize %d", core, most)
+			fail("coreThreadPoolSize", "maxThreadPoolSize", "coreThreadPoolSize %d is above maxThreadPoolSize %d", core, most)
 		}
 	default:
 	}
-	return errors.Join(errs...)
+	return errs
 }
 
 // idle reports the values that do nothing because their switch was forgotten. A switch that is

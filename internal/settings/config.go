@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"time"
+	"unicode"
 )
 
 // Values maps a setting's Key to its value.
@@ -30,6 +32,19 @@ func (v Values) Text(key string) string { return v[key].Text }
 type Entry struct {
 	Values Values
 	Origin string // where the entry starts
+	// AnySpelling marks an instance that only an environment variable declares. A variable cannot
+	// spell case or punctuation, so the entry is filed under BareName and serves every name that has it.
+	AnySpelling bool
+}
+
+// BareName keeps what an environment variable can say of a name: its letters, in lower case, and digits.
+func BareName(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, name)
 }
 
 // Section is what a configuration says about one policy. Its maps may be nil.
@@ -39,6 +54,17 @@ type Section struct {
 	Tags      map[string]string
 	// AspectOrder is Spring's order value for the policy, if one was given. Smaller is further out.
 	AspectOrder *int64
+}
+
+// Instance returns the entry that serves the named instance, or nil.
+func (s *Section) Instance(name string) *Entry {
+	if entry := s.Instances[name]; entry != nil {
+		return entry
+	}
+	if entry := s.Instances[BareName(name)]; entry != nil && entry.AnySpelling {
+		return entry
+	}
+	return nil
 }
 
 // Config is a whole configuration. Its zero value is empty and ready to use. The fields are
@@ -63,35 +89,43 @@ func (c *Config) Classes() map[string]func(error) bool { return c.classes }
 func (c *Config) Order(first []Policy) []Policy {
 	order := Policies()
 	slices.SortStableFunc(order[Retry:Balancer], func(a, b Policy) int {
-		return cmp.Or(cmp.Compare(position(first, a), position(first, b)), cmp.Compare(c.aspectOrder(a), c.aspectOrder(b)))
+		return cmp.Or(cmp.Compare(position(first, a), position(first, b)), cmp.Compare(c.AspectOrder(a), c.AspectOrder(b)))
 	})
 	return order
 }
 
+// position is p's place in first, or else that of the policy that p travels with.
 func position(first []Policy, p Policy) int {
-	if i := slices.IndexFunc(first, func(q Policy) bool { return q.Directive() == p.Directive() }); i >= 0 {
-		return i
+	for _, named := range []Policy{p, p.leader()} {
+		if i := slices.IndexFunc(first, func(q Policy) bool { return q.Directive() == named.Directive() }); i >= 0 {
+			return i
+		}
 	}
 	return len(first)
 }
 
-// aspectOrder gives Spring's value for p. The defaults lie just under its lowest precedence.
-func (c *Config) aspectOrder(p Policy) int64 {
-	var below int64
+// leader is the policy whose place in the order p shares.
+func (p Policy) leader() Policy {
 	switch p {
-	case Retry, Hedge:
-		p, below = Retry, 5
-	case CircuitBreaker, Throttle:
-		p, below = CircuitBreaker, 4
-	case RateLimiter:
-		below = 3
-	case TimeLimiter:
-		below = 2
+	case Hedge:
+		return Retry
+	case Throttle:
+		return CircuitBreaker
+	case ThreadPool:
+		return Bulkhead
 	default:
-		p, below = Bulkhead, 1
+		return p
 	}
+}
+
+// belowLowest places Spring's default order values under its lowest precedence.
+var belowLowest = [NumPolicies]int64{Retry: 5, CircuitBreaker: 4, RateLimiter: 3, TimeLimiter: 2, Bulkhead: 1}
+
+// AspectOrder gives Spring's order value for a movable policy: the one given, or the default.
+func (c *Config) AspectOrder(p Policy) int64 {
+	p = p.leader()
 	if given := c.sections[p].AspectOrder; given != nil {
 		return *given
 	}
-	return math.MaxInt32 - below
+	return math.MaxInt32 - belowLowest[p]
 }

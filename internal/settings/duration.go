@@ -27,7 +27,10 @@ var spaceBeforeUnit = strings.NewReplacer(" n", "n", " u", "u", " m", "m", " s",
 // or ISO-8601 ("PT1.5S"), in either case.
 func ParseDuration(text string) (time.Duration, error) {
 	forms := durationForms()
-	rest, negative := strings.CutPrefix(strings.TrimPrefix(strings.ToLower(text), "+"), "-")
+	rest, negative := strings.CutPrefix(strings.ToLower(text), "-")
+	if !negative {
+		rest = strings.TrimPrefix(rest, "+")
+	}
 	rest = spaceBeforeUnit.Replace(rest)
 	days := ""
 	if forms.bare.MatchString(rest) {
@@ -42,7 +45,8 @@ func ParseDuration(text string) (time.Duration, error) {
 	}
 	d, err := time.ParseDuration(rest)
 	hours, daysErr := time.ParseDuration("0" + days + "h")
-	if err != nil || daysErr != nil || d < 0 || d > MaxDuration || hours > MaxDuration/24 {
+	signed := strings.ContainsAny(rest, "+-")
+	if err != nil || daysErr != nil || signed || hours > MaxDuration/24 || d > MaxDuration-24*hours {
 		return 0, fmt.Errorf("%q is not a duration of at most %s: write it like 500ms, 1.5s, 2m or PT2S",
 			text, FormatDuration(MaxDuration))
 	}

@@ -33,14 +33,9 @@ var builtIn = sync.OnceValue(func() (defaults [NumPolicies]Values) {
 	for p, rows := range table {
 		defaults[p] = Values{}
 		for _, s := range rows {
-			if s.Default == "" {
-				continue
+			if s.Default != "" {
+				defaults[p][s.Key] = s.mustParse(s.Default)
 			}
-			v, err := s.Parse(s.Default)
-			if err != nil {
-				panic(err) // A mistake in the table, which any test reveals.
-			}
-			defaults[p][s.Key] = v
 		}
 	}
 	return defaults
@@ -53,10 +48,11 @@ func (c *Config) Resolve(p Policy, name string, annotation Values) (Values, erro
 	merged := maps.Clone(builtIn()[p])
 	applyChain := func(base Value, layer Layer) error {
 		chain, err := section.Chain(base)
+		if i := slices.Index(chain, DefaultTemplate); i >= 0 && layer != FromDefault {
+			chain = chain[:i] // The default and its own bases already lie under the annotation.
+		}
 		for _, template := range slices.Backward(chain) {
-			if layer == FromDefault || template != DefaultTemplate {
-				merged.overlay(p, section.Templates[template].Values, layer, template)
-			}
+			merged.overlay(p, section.Templates[template].Values, layer, template)
 		}
 		return err
 	}
@@ -70,7 +66,7 @@ func (c *Config) Resolve(p Policy, name string, annotation Values) (Values, erro
 	if err := applyChain(section.base(p, name, annotation), FromTemplate); err != nil {
 		return nil, err
 	}
-	if entry := section.Instances[name]; entry != nil {
+	if entry := section.Instance(name); entry != nil {
 		merged.overlay(p, entry.Values, FromInstance, "")
 	}
 	return merged, nil
@@ -79,13 +75,13 @@ func (c *Config) Resolve(p Policy, name string, annotation Values) (Values, erro
 // base picks the template of an instance. As in Resilience4j, one with the instance's own name
 // serves an instance that has no entry, and any breaker.
 func (s *Section) base(p Policy, name string, annotation Values) Value {
-	entry := s.Instances[name]
+	entry := s.Instance(name)
 	switch {
 	case entry != nil && entry.Values.Text("baseConfig") != "":
 		return entry.Values["baseConfig"]
 	case annotation.Text("baseConfig") != "":
 		return annotation["baseConfig"]
-	case s.Templates[name] != nil && (entry == nil || p == CircuitBreaker):
+	case s.Templates[name] != nil && (entry == nil || entry.AnySpelling || p == CircuitBreaker):
 		return Value{Text: name}
 	}
 	return Value{}
@@ -104,7 +100,7 @@ func (s *Section) Chain(base Value) ([]string, error) {
 			return nil, base.Errorf("baseConfig: there is no %q under configs%s",
 				base.Text, suggest.Hint(base.Text, slices.Sorted(maps.Keys(s.Templates))))
 		case slices.Contains(chain, base.Text):
-			return nil, base.Errorf("baseConfig: the entries form a cycle: %s -> %s", strings.Join(chain, " -> "), base.Text)
+			return nil, s.cycleError(chain[slices.Index(chain, base.Text):])
 		case len(chain) == maxBases:
 			return nil, base.Errorf("baseConfig: the chain is longer than %d entries", maxBases)
 		}
@@ -112,6 +108,14 @@ func (s *Section) Chain(base Value) ([]string, error) {
 		base = template.Values["baseConfig"]
 	}
 	return chain, nil
+}
+
+// cycleError describes a ring of templates in the same words wherever it was entered.
+func (s *Section) cycleError(ring []string) error {
+	first := slices.Index(ring, slices.Min(ring))
+	ring = slices.Concat(ring[first:], ring[:first+1])
+	return s.Templates[ring[0]].Values["baseConfig"].Errorf("baseConfig: the entries form a cycle: %s; remove one of the links",
+		strings.Join(ring, " -> "))
 }
 
 func (v Values) overlay(p Policy, stronger Values, layer Layer, template string) {

@@ -108,6 +108,15 @@ func (s *Setting) Parse(text string) (Value, error) {
 	return v, nil
 }
 
+// mustParse reads a value that is written in this package.
+func (s *Setting) mustParse(text string) Value {
+	v, err := s.Parse(text)
+	if err != nil {
+		panic(err) // A mistake in the table, which any test reveals.
+	}
+	return v
+}
+
 func (s *Setting) parse(text string) (Value, error) {
 	switch s.Type {
 	case Int:
@@ -180,6 +189,9 @@ func (s *Setting) parseFloat(text string) (Value, error) {
 
 func parseNumber(text string) (float64, bool) {
 	f, err := strconv.ParseFloat(text, 64)
+	if f == 0 {
+		f = 0 // "-0" has the same canonical spelling as "0".
+	}
 	return f, err == nil && !math.IsNaN(f) && !math.IsInf(f, 0)
 }
 
