@@ -1,0 +1,102 @@
+package breaker
+
+import (
+	"time"
+
+	"github.com/resilgen/resilgen/runtime/internal/backoff"
+	"github.com/resilgen/resilgen/runtime/internal/window"
+)
+
+// Transition moves the breaker by hand, and returns the state it was in. Moving to the current
+// state restarts it. The moves that Resilience4j forbids change nothing and return false.
+func (b *Breaker) Transition(to State) (from State, ok bool) {
+	b.mu.Lock()
+	from = b.State()
+	if to > MetricsOnly || from == Closed && to == HalfOpen || from == MetricsOnly && (to == Open || to == HalfOpen) {
+		b.mu.Unlock()
+		return from, false
+	}
+	b.unlockAndTell(b.enter(to, b.clock.Now()))
+	return from, true
+}
+
+// Reset closes the breaker with an empty window.
+func (b *Breaker) Reset() {
+	b.mu.Lock()
+	change := b.enter(Closed, b.clock.Now())
+	change.Reset = true
+	b.unlockAndTell(change)
+}
+
+// move leaves a phase, unless another goroutine has done so already.
+func (b *Breaker) move(from *phase, to State) {
+	b.mu.Lock()
+	var change Change
+	if b.phase.Load() == from {
+		change = b.enter(to, b.clock.Now())
+	}
+	b.unlockAndTell(change)
+}
+
+func (b *Breaker) unlockAndTell(change Change) {
+	b.mu.Unlock()
+	if change != (Change{From: change.From, To: change.From}) {
+		b.observer.Changed(change)
+	}
+}
+
+// enter begins a new phase. b.mu is held.
+func (b *Breaker) enter(to State, now time.Duration) Change {
+	old, config := b.phase.Load(), b.config
+	old.collect()
+	old.stopTimer()
+	ph := &phase{state: to, refusedBefore: b.refused.Load()}
+	switch to {
+	case Open:
+		ph.until = now + b.openWaits.Next(config.Wait)
+		ph.window, ph.minimum, ph.consecutive, ph.refusedBefore = old.window, old.minimum, old.consecutive, old.refusedBefore
+	case ForcedOpen:
+		b.openWaits.Next(config.Wait)
+	case HalfOpen:
+		ph.window, ph.minimum = window.New(false, config.Probes, 0), min(config.Minimum, config.Probes)
+	case Closed, MetricsOnly:
+		ph.sizeWindow(config, now)
+		fallthrough
+	case Disabled:
+		b.openWaits = backoff.Series{}
+	}
+	b.phase.Store(ph)
+	b.schedule(ph, now)
+	return Change{From: old.state, To: to}
+}
+
+// schedule sets the timer that ends a phase, if the settings ask for one. b.mu is held.
+func (b *Breaker) schedule(ph *phase, now time.Duration) {
+	ph.stopTimer()
+	switch config := b.config; {
+	case ph.state == Open && config.AutoHalfOpen:
+		ph.timer = time.AfterFunc(ph.until-now, func() { b.move(ph, HalfOpen) })
+	case ph.state == HalfOpen && config.MaxHalfOpen >= time.Millisecond:
+		ph.timer = time.AfterFunc(config.MaxHalfOpen, func() { b.move(ph, config.AfterHalfOpen) })
+	}
+}
+
+func (ph *phase) stopTimer() {
+	if ph.timer != nil {
+		ph.timer.Stop()
+		ph.timer = nil
+	}
+}
+
+// sizeWindow gives a Closed or MetricsOnly phase the window that config asks for. The tally is shut.
+func (ph *phase) sizeWindow(config *Config, now time.Duration) {
+	if ph.window == nil || ph.window.Timed() != config.Timed {
+		ph.window = window.New(config.Timed, config.Size, second(now))
+	}
+	ph.window.Resize(config.Size)
+	ph.minimum = config.Minimum
+	if !config.Timed {
+		ph.minimum = min(config.Minimum, config.Size)
+	}
+	ph.reopen(config, ph.window.Counts(second(now)))
+}

@@ -1,0 +1,46 @@
+// Package clock reads monotonic time cheaply.
+package clock
+
+import (
+	"context"
+	"time"
+)
+
+// Clock gives instants as the time since its own start. Each registry has one, rather than the
+// package, so that a registry made inside a testing/synctest bubble follows the fake clock.
+type Clock struct{ base time.Time }
+
+// New returns a clock whose whole seconds are those of the wall clock.
+func New() *Clock {
+	now := time.Now()
+	return &Clock{base: now.Add(-time.Duration(now.Nanosecond()))}
+}
+
+// Now costs one read of the monotonic clock, half of what time.Now does.
+func (c *Clock) Now() time.Duration { return time.Since(c.base) }
+
+// Monotonic converts an instant to a time that is right for timers and comparisons.
+func (c *Clock) Monotonic(instant time.Duration) time.Time { return c.base.Add(instant) }
+
+// Time is Monotonic with a wall reading that is right too, even if the wall clock has been
+// stepped or the machine suspended since New.
+func (c *Clock) Time(instant time.Duration) time.Time {
+	t, now := c.Monotonic(instant), time.Now()
+	if stepped := now.Add(t.Sub(now)); stepped.Round(0).Sub(t).Abs() > 10*time.Millisecond {
+		return stepped
+	}
+	return t
+}
+
+// Sleep waits for d, or returns the context's error as soon as it ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		timer := time.NewTimer(d)
+		defer timer.Stop()
+		select {
+		case <-timer.C:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,152 @@
+package resil
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/runtime/internal/adaptive"
+	"github.com/resilgen/resilgen/runtime/internal/keyed"
+	"github.com/resilgen/resilgen/runtime/internal/semaphore"
+)
+
+// BulkheadMetrics is how full a bulkhead is. Over several keys it is that of the fullest.
+type BulkheadMetrics struct {
+	// MaxConcurrentCalls is the limit in force, which for a thread pool is its maximum size.
+	MaxConcurrentCalls int
+	ActiveCalls        int
+	WaitingCalls       int
+	// The rest is for a thread pool.
+	QueueCapacity, CoreSize, Workers int
+}
+
+func (s *Snapshot) addBulkhead(m BulkheadMetrics) {
+	if s.parts == 0 || m.ActiveCalls+m.WaitingCalls > s.Bulkhead.ActiveCalls+s.Bulkhead.WaitingCalls {
+		s.Bulkhead = m
+	}
+}
+
+type bulkheadSpec struct {
+	limit   int64
+	maxWait time.Duration
+	// bounds is nil unless the limit adapts.
+	bounds *adaptive.Bounds
+}
+
+func newBulkheadSpec(v settings.Values) *bulkheadSpec {
+	s := &bulkheadSpec{limit: v.Int("maxConcurrentCalls"), maxWait: v.Duration("maxWaitDuration")}
+	if v.Text("type") == "adaptive" {
+		s.bounds = &adaptive.Bounds{Min: v.Int("minLimit"), Max: v.Int("maxLimit")}
+	}
+	return s
+}
+
+func (s *bulkheadSpec) create(id identity) instance {
+	b := &Bulkhead{identity: id}
+	s.update(b)
+	return b
+}
+
+func (s *bulkheadSpec) update(in instance) {
+	b := in.(*Bulkhead)
+	b.spec.Store(s)
+	switch finder := b.finder.Load(); {
+	case s.bounds == nil:
+		b.slots.SetLimit(s.limit)
+	case finder == nil:
+		b.finder.Store(adaptive.New(&b.slots, s.limit, *s.bounds))
+	default:
+		finder.Bound(*s.bounds)
+	}
+}
+
+// Bulkhead bounds the calls in flight.
+type Bulkhead struct {
+	slots  semaphore.Semaphore
+	finder atomic.Pointer[adaptive.Finder] // nil unless the limit adapts
+	spec   atomic.Pointer[bulkheadSpec]
+	identity
+}
+
+// Bulkhead returns the bulkhead with the given name, creating it from the settings if need be.
+// Thread pools have names of their own, and show in [Registry.Snapshots].
+func (r *Registry) Bulkhead(name string) (*Bulkhead, error) {
+	return instanceOf[*Bulkhead](r, settings.Bulkhead, name)
+}
+
+// Metrics reads how full the bulkhead is.
+func (b *Bulkhead) Metrics() BulkheadMetrics {
+	return BulkheadMetrics{MaxConcurrentCalls: int(b.slots.Limit()), ActiveCalls: int(b.slots.InUse()), WaitingCalls: b.slots.Waiting()}
+}
+
+// A bulkheadSlot is what an adaptive bulkhead needs to learn from a call.
+type bulkheadSlot struct {
+	finder *adaptive.Finder
+	start  time.Duration
+}
+
+func (b *Bulkhead) enter(ctx context.Context, f *frame) (bulkheadSlot, error) {
+	finder := b.finder.Load()
+	if finder != nil && !finder.Admits(priorityOf(ctx)) {
+		return bulkheadSlot{}, b.refuse(ctx, EventCallRejected)
+	}
+	if !b.slots.TryAcquire() {
+		maxWait := b.spec.Load().maxWait
+		f.fresh = f.fresh && maxWait == 0
+		if maxWait == 0 || !b.slots.Acquire(ctx, maxWait) {
+			return bulkheadSlot{}, b.refuseSlot(ctx)
+		}
+	}
+	b.note(ctx, EventCallPermitted)
+	if finder == nil {
+		return bulkheadSlot{}, nil
+	}
+	return bulkheadSlot{finder, f.instant(b.clock)}, nil
+}
+
+// refuseSlot returns the error of a call that got no slot. A caller who cancelled was not refused.
+func (id *identity) refuseSlot(ctx context.Context) error {
+	if cancelled(ctx) {
+		return ctx.Err()
+	}
+	return because(id.refuse(ctx, EventCallRejected), ctx.Err())
+}
+
+func (b *Bulkhead) leave(ctx context.Context, f *frame, slot bulkheadSlot, p *Pipeline, err error) {
+	b.slots.Release()
+	b.note(ctx, EventCallFinished)
+	if slot.finder != nil {
+		b.learn(ctx, f, slot, p, err)
+	}
+}
+
+func (b *Bulkhead) learn(ctx context.Context, f *frame, slot bulkheadSlot, p *Pipeline, err error) {
+	outcome := succeeded
+	if err != nil {
+		outcome = p.judge(ctx, f, err, nil, nil)
+	}
+	if outcome == neutral {
+		return
+	}
+	// Only a failure that ran out of time says anything about load.
+	overdue := outcome == failed && ctx.Err() != nil
+	if outcome == failed && !overdue {
+		return
+	}
+	if limit, changed := slot.finder.Observe(slot.start, f.instant(b.clock), overdue); changed {
+		b.emit(ctx, Event{Type: EventLimitChanged, Limit: int(limit)})
+	}
+}
+
+func (b *Bulkhead) worth() keyed.Worth {
+	switch {
+	case b.slots.InUse() > 0:
+		return keyed.Busy
+	case b.finder.Load() != nil:
+		return keyed.Used
+	}
+	return keyed.Blank
+}
+
+func (b *Bulkhead) addTo(s *Snapshot) { s.addBulkhead(b.Metrics()) }

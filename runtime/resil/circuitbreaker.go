@@ -1,0 +1,308 @@
+package resil
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/runtime/internal/backoff"
+	"github.com/resilgen/resilgen/runtime/internal/breaker"
+	"github.com/resilgen/resilgen/runtime/internal/keyed"
+	"github.com/resilgen/resilgen/runtime/internal/window"
+)
+
+// State is the state of a [CircuitBreaker].
+type State uint8
+
+// The states. Their values are Resilience4j's codes.
+const (
+	// StateClosed admits every call and records it.
+	StateClosed = State(breaker.Closed)
+	// StateOpen refuses every call until its wait is over.
+	StateOpen = State(breaker.Open)
+	// StateHalfOpen admits a few probes, whose outcome opens or closes the breaker.
+	StateHalfOpen = State(breaker.HalfOpen)
+	// StateDisabled admits every call and records none, until it is left by hand.
+	StateDisabled = State(breaker.Disabled)
+	// StateForcedOpen refuses every call, until it is left by hand.
+	StateForcedOpen = State(breaker.ForcedOpen)
+	// StateMetricsOnly records calls as StateClosed does, and never opens.
+	StateMetricsOnly = State(breaker.MetricsOnly)
+)
+
+// String returns CLOSED, OPEN, HALF_OPEN, DISABLED, FORCED_OPEN or METRICS_ONLY.
+func (s State) String() string { return breaker.State(s).String() }
+
+// manual reports whether only a person can end the state.
+func (s State) manual() bool { return s >= StateDisabled }
+
+// Counts is what a breaker's window holds. A slow failure is in each of the first four.
+type Counts struct {
+	BufferedCalls, FailedCalls, SlowCalls, SlowFailedCalls int
+	// ConsecutiveFailures is the length of the current run of failures.
+	ConsecutiveFailures int
+}
+
+func newCounts(c window.Counts, consecutive int64) Counts {
+	return Counts{int(c.Calls), int(c.Failed), int(c.Slow), int(c.SlowFailed), int(consecutive)}
+}
+
+// BreakerMetrics is a breaker's state and window.
+type BreakerMetrics struct {
+	State State
+	Counts
+	// FailureRate and SlowCallRate are percentages, or -1 below the minimum number of calls.
+	FailureRate, SlowCallRate float64
+	// NotPermittedCalls counts the refusals since the window began.
+	NotPermittedCalls int
+}
+
+type breakerSpec struct {
+	config         breaker.Config
+	slowAfter      time.Duration
+	record, ignore errorList
+	result         configuredResult
+}
+
+func newBreakerSpec(v settings.Values, code code) *breakerSpec {
+	s := &breakerSpec{
+		config: breaker.Config{
+			FailureRate:   float32(v.Float("failureRateThreshold")),
+			SlowRate:      float32(v.Float("slowCallRateThreshold")),
+			Timed:         v.Text("slidingWindowType") == "TIME_BASED",
+			Size:          v.Int("slidingWindowSize"),
+			Minimum:       v.Int("minimumNumberOfCalls"),
+			Probes:        v.Int("permittedNumberOfCallsInHalfOpenState"),
+			Consecutive:   v.Int("consecutiveFailures"),
+			Wait:          backoff.From(v, "waitDurationInOpenState", "exponentialMaxWaitDurationInOpenState"),
+			AutoHalfOpen:  v.Bool("automaticTransitionFromOpenToHalfOpenEnabled"),
+			MaxHalfOpen:   v.Duration("maxWaitDurationInHalfOpenState"),
+			AfterHalfOpen: breaker.State(v.Int("transitionToStateAfterWaitDuration")),
+			Initial:       breaker.State(v.Int("initialState")),
+		},
+		slowAfter: v.Duration("slowCallDurationThreshold"),
+		record:    code.errors("recordErrors", "recordFailurePredicate"),
+		ignore:    code.errors("ignoreErrors", "ignoreExceptionPredicate"),
+		result:    newConfiguredResult(v, code, "recordResultPredicate"),
+	}
+	if rule := code.one("tripWhen").trip; rule != nil {
+		s.config.Trip = func(c window.Counts, consecutive int64) bool { return rule(newCounts(c, consecutive)) }
+	}
+	return s
+}
+
+func (s *breakerSpec) create(id identity) instance {
+	cb := &CircuitBreaker{identity: id}
+	cb.spec.Store(s)
+	initial := s.config.Initial
+	if id.perKey {
+		if forced := id.group.base.(*CircuitBreaker).State(); forced.manual() || State(initial).manual() {
+			initial = breaker.State(forced)
+		}
+	}
+	cb.machine.Init(&s.config, initial, id.clock, (*breakerObserver)(cb))
+	return cb
+}
+
+func (s *breakerSpec) update(in instance) {
+	cb := in.(*CircuitBreaker)
+	cb.spec.Store(s)
+	cb.machine.Configure(&s.config)
+}
+
+// CircuitBreaker refuses calls to a backend that keeps failing, and probes for its recovery.
+type CircuitBreaker struct {
+	machine breaker.Breaker
+	spec    atomic.Pointer[breakerSpec]
+	identity
+}
+
+// CircuitBreaker returns the breaker with the given name, creating it from the settings if need be.
+func (r *Registry) CircuitBreaker(name string) (*CircuitBreaker, error) {
+	return instanceOf[*CircuitBreaker](r, settings.CircuitBreaker, name)
+}
+
+// ForKey returns the breaker that serves one value of key=. Do not keep it: an idle one may be evicted.
+func (cb *CircuitBreaker) ForKey(key string) *CircuitBreaker {
+	in, held := cb.group.pin(key)
+	held.release()
+	return in.(*CircuitBreaker)
+}
+
+// State returns the current state. An open breaker whose wait is over stays open until a call comes.
+func (cb *CircuitBreaker) State() State { return State(cb.machine.State()) }
+
+// Metrics reads the state and the window.
+func (cb *CircuitBreaker) Metrics() BreakerMetrics {
+	var s Snapshot
+	cb.addTo(&s)
+	return s.Breaker
+}
+
+// TransitionTo moves the breaker by hand; moving to the current state restarts it. As in
+// Resilience4j it refuses to go from CLOSED to HALF_OPEN, and from METRICS_ONLY to OPEN or HALF_OPEN.
+// On the breaker that the registry returns, it moves those of all keys too.
+func (cb *CircuitBreaker) TransitionTo(state State) error {
+	if from, ok := cb.machine.Transition(breaker.State(state)); !ok {
+		return fmt.Errorf("resil: %w", cb.group.def.id.wrap(fmt.Errorf("cannot go from %s to %s", from, state)))
+	}
+	cb.eachKey(func(key *CircuitBreaker) { key.machine.Transition(breaker.State(state)) })
+	return nil
+}
+
+// Reset closes the breaker and empties its window. On the breaker that the registry returns, it
+// resets those of all keys too.
+func (cb *CircuitBreaker) Reset() {
+	cb.machine.Reset()
+	cb.eachKey((*CircuitBreaker).Reset)
+}
+
+func (cb *CircuitBreaker) eachKey(visit func(*CircuitBreaker)) {
+	if !cb.perKey {
+		for _, e := range cb.group.byKey.Entries() {
+			visit(e.Value.(*CircuitBreaker))
+		}
+	}
+}
+
+// Acquire asks to make one call, for code that cannot be put in a function for [Do]. It returns
+// [ErrCircuitOpen], or a permit whose Done must be called.
+func (cb *CircuitBreaker) Acquire() (*Permit, error) {
+	permit, ok := cb.machine.Admit()
+	if !ok {
+		return nil, cb.refuse(context.Background(), permit)
+	}
+	return &Permit{breaker: cb, permit: permit, start: cb.clock.Now()}, nil
+}
+
+// Permit is a breaker's leave for one call.
+type Permit struct {
+	breaker *CircuitBreaker
+	permit  breaker.Permit
+	start   time.Duration
+	done    atomic.Bool
+}
+
+// Done reports the call's error, or nil. The breaker's error lists apply, and context.Canceled is
+// neutral. Only the first report counts.
+func (p *Permit) Done(err error) {
+	if p == nil || p.done.Swap(true) {
+		return
+	}
+	cb, ctx, outcome := p.breaker, context.Background(), failed
+	defer func() { cb.finish(ctx, p.permit, p.start, cb.clock.Now(), outcome, err) }()
+	switch spec := cb.spec.Load(); {
+	case err == nil:
+		outcome = succeeded
+	case errors.Is(err, context.Canceled):
+		outcome = neutral
+	default:
+		outcome = new(Pipeline).judge(ctx, new(frame), err, spec.record, spec.ignore)
+	}
+}
+
+func (cb *CircuitBreaker) refuse(ctx context.Context, refusal breaker.Permit) error {
+	if cb.perKey {
+		cb.totals.refused.Add(1) // The base's refusals are read from its machine, which counts them anyway.
+	}
+	if cb.events.wants(EventNotPermitted) && State(refusal.State()) != StateForcedOpen {
+		cb.emit(ctx, Event{Type: EventNotPermitted})
+	}
+	return cb.group.refusal
+}
+
+var verdictEvents = [...]EventType{succeeded: EventSuccess, failed: EventError, neutral: EventIgnoredError}
+
+// finish ends an admitted call. Its event comes before that of any transition it causes.
+func (cb *CircuitBreaker) finish(ctx context.Context, permit breaker.Permit, start, end time.Duration, outcome verdict, err error) {
+	if State(permit.State()) == StateDisabled {
+		return
+	}
+	took := end - start
+	if t := verdictEvents[outcome]; cb.events.wants(t) {
+		cb.emit(ctx, Event{Type: t, Duration: took, Err: err})
+	}
+	switch slow := took > cb.spec.Load().slowAfter; outcome {
+	case succeeded:
+		cb.totals.successful.Add(took)
+		cb.machine.Succeed(permit, end, slow)
+	case failed:
+		cb.totals.failed.Add(took)
+		cb.machine.Record(permit, end, true, slow)
+	case neutral:
+		cb.totals.ignored.Add(took)
+		cb.machine.Release(permit)
+	}
+}
+
+// breakerObserver keeps Changed out of CircuitBreaker's exported methods.
+type breakerObserver CircuitBreaker
+
+func (o *breakerObserver) Changed(c breaker.Change) { o.announce(c) }
+
+// announce turns a change of a breaker's machine into events.
+func (id *identity) announce(c breaker.Change) {
+	ctx := context.Background()
+	if c.FailureRate {
+		id.note(ctx, EventFailureRateExceeded)
+	}
+	if c.TooSlow {
+		id.note(ctx, EventSlowCallRateExceeded)
+	}
+	if c.From != c.To {
+		id.emit(ctx, Event{Type: EventStateTransition, From: State(c.From), To: State(c.To)})
+	}
+	if c.Reset {
+		id.note(ctx, EventReset)
+	}
+}
+
+func (cb *CircuitBreaker) worth() keyed.Worth {
+	status := cb.machine.Status()
+	switch state := State(status.State); {
+	case state.manual():
+		if state != cb.group.base.(*CircuitBreaker).State() {
+			return keyed.Busy // Someone set this key by hand.
+		}
+	case state == StateOpen && status.OpenFor >= 0:
+		return keyed.Busy
+	case state != StateClosed:
+		return keyed.Spent
+	case !status.Clean():
+		return keyed.Used
+	}
+	return keyed.Blank
+}
+
+// statesByTrouble lists the states from the least alarming to the most.
+var statesByTrouble = []State{StateClosed, StateMetricsOnly, StateDisabled, StateHalfOpen, StateOpen, StateForcedOpen}
+
+func (cb *CircuitBreaker) addTo(s *Snapshot) {
+	if !cb.perKey {
+		s.Totals.Refused += uint64(cb.machine.Refused())
+	}
+	s.addBreaker(cb.machine.Status())
+}
+
+func (s *Snapshot) addBreaker(status breaker.Status) {
+	m := &s.Breaker
+	if state := State(status.State); slices.Index(statesByTrouble, state) > slices.Index(statesByTrouble, m.State) {
+		m.State = state
+	}
+	m.BufferedCalls += int(status.Calls)
+	m.FailedCalls += int(status.Failed)
+	m.SlowCalls += int(status.Slow)
+	m.SlowFailedCalls += int(status.SlowFailed)
+	m.ConsecutiveFailures = max(m.ConsecutiveFailures, int(status.Consecutive))
+	m.NotPermittedCalls += int(status.Refused)
+	if status.Enough || s.parts > 0 && m.FailureRate >= 0 {
+		m.FailureRate = float64(breaker.Rate(int64(m.FailedCalls), int64(m.BufferedCalls)))
+		m.SlowCallRate = float64(breaker.Rate(int64(m.SlowCalls), int64(m.BufferedCalls)))
+	} else {
+		m.FailureRate, m.SlowCallRate = -1, -1
+	}
+}

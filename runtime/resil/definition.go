@@ -1,0 +1,188 @@
+package resil
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"sync/atomic"
+
+	"github.com/resilgen/resilgen/internal/settings"
+)
+
+// instanceID is what annotations and files call an instance.
+type instanceID struct {
+	policy settings.Policy
+	name   string
+}
+
+func (id instanceID) wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %q: %w", id.policy, id.name, err)
+}
+
+// annotation is what all the pipelines that name an instance have said about it.
+type annotation struct {
+	values settings.Values
+	code   map[string]Named
+	// owner is the package that arrived at the name without writing it out, if any has.
+	owner string
+}
+
+// A definition is an instance's settings, which its scopes and keys have in common.
+type definition struct {
+	id   instanceID
+	spec atomic.Pointer[spec]
+
+	// Guarded by core.mu.
+	annotation annotation
+	groups     map[string]*group // by scope
+}
+
+// A spec is a definition's settings under one configuration. It never changes.
+type spec struct {
+	values    settings.Values
+	tags      map[string]string
+	maxKeys   int
+	blueprint blueprint
+}
+
+// A blueprint is a spec in the form that one kind of policy uses.
+type blueprint interface {
+	create(identity) instance
+	update(instance)
+}
+
+func (c *core) resolve(config *settings.Config, id instanceID, a annotation) (*spec, error) {
+	values, err := config.Resolve(id.policy, id.name, a.values)
+	if err != nil {
+		return nil, id.wrap(err)
+	}
+	code, err := namespace{a.code, c.named, config.Classes()}.bind(id.policy, values)
+	if err = errors.Join(err, settings.Check(id.policy, values), c.checkStore(values)); err != nil {
+		return nil, id.wrap(err)
+	}
+	return &spec{
+		values:    values,
+		tags:      config.Section(id.policy).Tags,
+		maxKeys:   int(values.Int("maxKeys")),
+		blueprint: newBlueprint(id.policy, values, code),
+	}, nil
+}
+
+func newBlueprint(policy settings.Policy, values settings.Values, code code) blueprint {
+	switch policy {
+	case settings.CircuitBreaker:
+		return newBreakerSpec(values, code)
+	case settings.Retry:
+		return newRetrySpec(values, code)
+	case settings.RateLimiter:
+		return newLimiterSpec(values)
+	case settings.TimeLimiter:
+		return newTimeoutSpec(values)
+	case settings.Bulkhead:
+		return newBulkheadSpec(values)
+	case settings.ThreadPool:
+		return newPoolSpec(values)
+	case settings.Hedge:
+		return newHedgeSpec(values)
+	case settings.Throttle:
+		return newThrottleSpec(values, code)
+	case settings.Cache:
+		return newCacheSpec(values)
+	default:
+		return newBalancerSpec(values)
+	}
+}
+
+// apply gives every instance of the definition new settings. core.mu is held.
+func (d *definition) apply(s *spec) {
+	d.spec.Store(s)
+	for _, g := range d.groups {
+		g.each(s.blueprint.update)
+	}
+}
+
+// declare adds what the policies say to their instances' definitions, and returns each policy's
+// group in r's scope. A policy without a name takes the given one, on behalf of the package
+// owner. On an error nothing changes.
+func (r *Registry) declare(owner, name string, policies []Policy) ([]*group, error) {
+	c := r.core
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	changes := make([]change, len(policies))
+	var errs []error
+	for i, p := range policies {
+		var err error
+		changes[i], err = c.prepare(owner, name, p)
+		errs = append(errs, err)
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	groups := make([]*group, len(policies))
+	for i, ch := range changes {
+		groups[i] = c.commit(ch, r.scope)
+	}
+	return groups, nil
+}
+
+// A change is a checked addition to a definition. Its spec is nil if the settings stay as they are.
+type change struct {
+	id         instanceID
+	annotation annotation
+	spec       *spec
+}
+
+func (c *core) prepare(owner, name string, p Policy) (change, error) {
+	owner, name = cmp.Or(p.owner, owner), cmp.Or(p.implied, name)
+	if written := p.values.Text("name"); written != "" {
+		owner, name = "", written
+	}
+	id := instanceID{p.policy, name}
+	if name == "" {
+		return change{}, fmt.Errorf("%s: the name is empty", p.policy)
+	}
+	if p.err != nil {
+		return change{}, id.wrap(p.err)
+	}
+	var have annotation
+	d := c.byID[id]
+	if d != nil {
+		have = d.annotation
+	}
+	if owner != "" && have.owner != "" && owner != have.owner {
+		return change{}, id.wrap(fmt.Errorf("packages %s and %s both arrive at this name; give one of them name=", have.owner, owner))
+	}
+	values, err := settings.Unite(have.values, p.shared())
+	if err != nil {
+		return change{}, id.wrap(err)
+	}
+	ch := change{id: id, annotation: annotation{values: values, code: have.code, owner: cmp.Or(have.owner, owner)}}
+	if d == nil || len(values) > len(have.values) {
+		ch.annotation.code = map[string]Named{}
+		maps.Copy(ch.annotation.code, p.code)
+		maps.Copy(ch.annotation.code, have.code)
+		ch.spec, err = c.resolve(c.config.Load(), id, ch.annotation)
+	}
+	return ch, err
+}
+
+func (c *core) commit(ch change, scope string) *group {
+	d := c.byID[ch.id]
+	if d == nil {
+		d = &definition{id: ch.id, groups: map[string]*group{}}
+		c.byID[ch.id] = d
+		c.defined = append(c.defined, d)
+	}
+	d.annotation = ch.annotation
+	if ch.spec != nil {
+		d.apply(ch.spec)
+	}
+	if d.groups[scope] == nil {
+		d.groups[scope] = newGroup(c, d, scope)
+	}
+	return d.groups[scope]
+}

@@ -1,0 +1,136 @@
+package resil
+
+import (
+	"context"
+	"log/slog"
+	"runtime"
+	"runtime/debug"
+	"sync"
+
+	"github.com/resilgen/resilgen/runtime/internal/deadline"
+)
+
+// runSegment takes a call through a segment and those after it.
+func runSegment[T any](ctx context.Context, f *frame, p *Pipeline, seg *segment, call func(context.Context) (T, error)) (T, error) {
+	if seg.rest == nil {
+		return run(ctx, f, seg.first, call)
+	}
+	return run(ctx, f, seg.first, func(ctx context.Context) (T, error) {
+		f.calls-- // The end of a segment is not the callee yet.
+		switch seg.hop {
+		case hopHedge:
+			return runHedged(ctx, f, p, seg.rest, call)
+		case hopPool:
+			return runPooled(ctx, f, p, seg.rest, call)
+		default:
+			return runElsewhere(ctx, f, p, seg.rest, call, nil)
+		}
+	})
+}
+
+// runElsewhere runs the rest of the chain on a new goroutine, and waits for it as long as ctx lasts.
+// The goroutine calls finished, if that is not nil, when the work ends.
+func runElsewhere[T any](
+	ctx context.Context, f *frame, p *Pipeline, rest *segment, call func(context.Context) (T, error), finished func(),
+) (v T, err error) {
+	crew := newCrew(p, rest, call, 1)
+	defer crew.dismiss()
+	crew.start(ctx, f, nil, finished)
+	select {
+	case r := <-crew.reports:
+		return r.deliver(f)
+	case <-ctx.Done():
+		f.calls++
+		return v, ctx.Err()
+	}
+}
+
+// A crew is the goroutines that work on one call. Each hands its result to the caller, or disposes
+// of it if the caller has left; no result is shared, and none is lost.
+type crew[T any] struct {
+	pipe    *Pipeline
+	rest    *segment
+	call    func(context.Context) (T, error)
+	reports chan *report[T]
+
+	mu        sync.Mutex
+	dismissed bool
+}
+
+// newCrew returns a crew of which at most size goroutines are started.
+func newCrew[T any](p *Pipeline, rest *segment, call func(context.Context) (T, error), size int) *crew[T] {
+	return &crew[T]{pipe: p, rest: rest, call: call, reports: make(chan *report[T], size)}
+}
+
+// A report is how one goroutine's work ended.
+type report[T any] struct {
+	frame    frame
+	lease    *deadline.Lease // the context of a hedged attempt
+	value    T
+	err      error
+	returned bool
+	panicked any // nil after runtime.Goexit
+	stack    []byte
+}
+
+func (c *crew[T]) start(ctx context.Context, f *frame, lease *deadline.Lease, finished func()) {
+	r := &report[T]{frame: *f, lease: lease}
+	r.frame.fresh, r.frame.lease = false, nil
+	go func() {
+		defer func() {
+			if !r.returned {
+				r.panicked, r.stack = recover(), debug.Stack()
+			}
+			if finished != nil {
+				finished()
+			}
+			c.hand(r)
+		}()
+		r.value, r.err = runSegment(ctx, &r.frame, c.pipe, c.rest, c.call)
+		r.returned = true
+	}()
+}
+
+func (c *crew[T]) hand(r *report[T]) {
+	c.mu.Lock()
+	late := c.dismissed
+	if !late {
+		c.reports <- r
+	}
+	c.mu.Unlock()
+	if late {
+		c.dispose(r)
+	}
+}
+
+// dismiss is called when the caller leaves. What is reported from then on is disposed of.
+func (c *crew[T]) dismiss() {
+	c.mu.Lock()
+	c.dismissed = true
+	c.mu.Unlock()
+	for len(c.reports) > 0 {
+		c.dispose(<-c.reports)
+	}
+}
+
+// dispose closes a result that nobody waits for. A panic has no caller to reach, and raising it
+// here would end the process, so it is logged.
+func (c *crew[T]) dispose(r *report[T]) {
+	if r.returned {
+		discard(&r.frame, c.pipe, r.value)
+	} else if r.panicked != nil {
+		slog.Error("resil: a call panicked after its caller had left", "pipeline", c.pipe.name, "panic", r.panicked, "stack", string(r.stack))
+	}
+}
+
+// deliver ends the caller's call the way the goroutine's ended.
+func (r *report[T]) deliver(f *frame) (T, error) {
+	f.outcome, f.lease, f.calls = r.frame.outcome, r.frame.lease, max(f.calls, r.frame.calls)
+	switch {
+	case r.returned:
+		return r.value, r.err
+	case r.panicked == nil:
+		runtime.Goexit()
+	}
+	panic(r.panicked)
+}

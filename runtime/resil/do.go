@@ -1,0 +1,56 @@
+package resil
+
+import (
+	"context"
+	"fmt"
+	"slices"
+)
+
+// Do runs call through the pipeline, on the caller's goroutine, and returns what the last attempt
+// returned. A healthy call allocates nothing, unless there is a timeout: that takes one context.
+//
+// A pipeline that hedges, abandons or has a thread pool needs [DoDetached], and makes Do fail.
+func Do[T any](ctx context.Context, p *Pipeline, call func(context.Context) (T, error), options ...CallOption) (T, error) {
+	return DoWithFallback(ctx, p, call, nil, options...)
+}
+
+// DoWithFallback is [Do], followed by fallback if the call fails or is refused. The fallback gets
+// the caller's context and the error. It does not run after a business error, or when the caller
+// has cancelled. If it fails too, both errors match the one returned. A nil fallback is none.
+func DoWithFallback[T any](
+	ctx context.Context, p *Pipeline, call func(context.Context) (T, error),
+	fallback func(ctx context.Context, cause error) (T, error), options ...CallOption,
+) (v T, err error) {
+	f := frame{options: options}
+	pl := p.current()
+	if pl.rest != nil {
+		return v, fmt.Errorf("resil: pipeline %q runs its call on other goroutines; use resil.DoDetached", p.name)
+	}
+	if err = p.begin(ctx, &f); err != nil {
+		return v, err
+	}
+	v, err = run(ctx, &f, pl.first, call)
+	if err != nil && fallback != nil {
+		return fallBack(ctx, &f, p, v, err, fallback)
+	}
+	return v, err
+}
+
+// DoDetached is [DoWithFallback] for any pipeline, including one that hedges, abandons or has a
+// thread pool. There call runs on other goroutines, perhaps on several at once and perhaps after
+// DoDetached has returned, so it must hand back its results only by returning them. A panic in it
+// is raised again on the caller's goroutine, or logged if the caller has left.
+func DoDetached[T any](
+	ctx context.Context, p *Pipeline, call func(context.Context) (T, error),
+	fallback func(ctx context.Context, cause error) (T, error), options ...CallOption,
+) (v T, err error) {
+	f := frame{options: slices.Clone(options)}
+	if err = p.begin(ctx, &f); err != nil {
+		return v, err
+	}
+	v, err = runSegment(ctx, &f, p, &p.current().segment, call)
+	if err != nil && fallback != nil {
+		return fallBack(ctx, &f, p, v, err, fallback)
+	}
+	return v, err
+}

@@ -1,0 +1,83 @@
+package resil
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/resilgen/resilgen/internal/settings"
+)
+
+// The errors of the policies, for errors.Is. The errors that calls return also name the instance.
+var (
+	// ErrCircuitOpen is a circuit breaker's refusal.
+	ErrCircuitOpen = errors.New("circuit open")
+	// ErrRateLimited is a rate limiter's refusal.
+	ErrRateLimited = errors.New("rate limited")
+	// ErrBulkheadFull is a bulkhead's refusal.
+	ErrBulkheadFull = errors.New("bulkhead full")
+	// ErrThrottled is a throttle's refusal.
+	ErrThrottled = errors.New("throttled")
+	// ErrTimeout ends a call that outlasted its timeout. It matches context.DeadlineExceeded too.
+	ErrTimeout error = timeoutError{}
+	// ErrMaxRetriesExceeded ends a retry with failAfterMaxAttempts whose last result was still unwanted.
+	ErrMaxRetriesExceeded = errors.New("max retries exceeded")
+)
+
+// errPanicked stands, in events, for the error of a call that did not return.
+var errPanicked = errors.New("the call panicked or ended its goroutine")
+
+type timeoutError struct{}
+
+func (timeoutError) Error() string { return "timed out" }
+func (timeoutError) Timeout() bool { return true }
+func (timeoutError) Unwrap() error { return context.DeadlineExceeded }
+
+// policyError is a sentinel that names an instance. It never names a key, which is an argument.
+type policyError struct {
+	policy   settings.Policy
+	name     string
+	sentinel error
+}
+
+func (e *policyError) Error() string {
+	return fmt.Sprintf("resil: %s %q: %v", e.policy, e.name, e.sentinel)
+}
+
+func (e *policyError) Unwrap() error { return e.sentinel }
+
+// Timeout lets net/url and os.IsTimeout, which do not unwrap, see a timeout.
+func (e *policyError) Timeout() bool { return errors.Is(e.sentinel, ErrTimeout) }
+
+// causedError is an error together with the one that led to it.
+type causedError struct{ err, cause error }
+
+// because returns err with cause kept reachable. Either may be nil.
+func because(err, cause error) error {
+	switch {
+	case cause == nil || errors.Is(err, cause):
+		return err
+	case err == nil || errors.Is(cause, err):
+		return cause
+	}
+	return &causedError{err, cause}
+}
+
+func (e *causedError) Error() string {
+	return e.err.Error() + " (after: " + strings.TrimPrefix(e.cause.Error(), "resil: ") + ")"
+}
+
+func (e *causedError) Unwrap() []error { return []error{e.err, e.cause} }
+
+func (e *causedError) Timeout() bool { return errors.Is(e.err, context.DeadlineExceeded) }
+
+// declaresBusiness reports whether err says of itself that it is the caller's fault, as an HTTP
+// 404 does, through a method Business() bool.
+func declaresBusiness(err error) bool {
+	declared, ok := errors.AsType[interface {
+		error
+		Business() bool
+	}](err)
+	return ok && declared.Business()
+}

@@ -1,0 +1,54 @@
+package resil
+
+import (
+	"cmp"
+	"context"
+)
+
+// fallbackID names the totals of a fallback, which has no settings and so no definition.
+type fallbackID struct{ name, scope string }
+
+func (id fallbackID) compare(other fallbackID) int {
+	return cmp.Or(cmp.Compare(id.name, other.name), cmp.Compare(id.scope, other.scope))
+}
+
+// fallBack follows a call that ended with v and cause.
+func fallBack[T any](
+	ctx context.Context, f *frame, p *Pipeline, v T, cause error, fallback func(context.Context, error) (T, error),
+) (T, error) {
+	if cancelled(ctx) || p.isBusiness(cause) || !f.again() {
+		return v, cause
+	}
+	discard(f, p, v)
+	p.emitFallback(ctx, EventFallback, cause)
+	v, err := fallback(ctx, cause)
+	if err != nil {
+		p.countFallbacks().failed.Add(0)
+		p.emitFallback(ctx, EventError, err)
+		return v, because(err, cause)
+	}
+	p.countFallbacks().successful.Count()
+	p.emitFallback(ctx, EventSuccess, nil)
+	return v, nil
+}
+
+func (p *Pipeline) emitFallback(ctx context.Context, t EventType, err error) {
+	if events := &p.core.events; events.wants(t) {
+		events.publish(ctx, Event{Type: t, Kind: KindFallback, Name: p.name, Scope: p.scope, Err: err})
+	}
+}
+
+// countFallbacks returns the totals of the pipeline's fallback, which appear when it first runs.
+func (p *Pipeline) countFallbacks() *totals {
+	if t := p.fallbackTotals.Load(); t != nil {
+		return t
+	}
+	c, id := p.core, fallbackID{p.name, p.scope}
+	c.fallbacksMu.Lock()
+	defer c.fallbacksMu.Unlock()
+	if c.fallbacks[id] == nil {
+		c.fallbacks[id] = new(totals)
+	}
+	p.fallbackTotals.Store(c.fallbacks[id])
+	return c.fallbacks[id]
+}

@@ -1,0 +1,103 @@
+package resil
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/resilgen/resilgen/runtime/internal/callopt"
+	"github.com/resilgen/resilgen/runtime/internal/clock"
+	"github.com/resilgen/resilgen/runtime/internal/deadline"
+)
+
+// A frame is the state of one call that its policies share. It lives on the caller's stack; each
+// other goroutine of a detached call has a copy.
+type frame struct {
+	options []CallOption
+	// now is the last reading of the clock, and fresh says that nothing slow has happened since.
+	now   time.Duration
+	fresh bool
+	// late marks a fallback that began after the caller's deadline.
+	late    bool
+	outcome outcome
+	calls   int // how often the callee has had the arguments
+	// lease is the context that keeps the result in hand alive.
+	lease *deadline.Lease
+	// budget is that of the retry, on which a hedge inside it draws too.
+	budget *budgeted
+}
+
+// outcome says where the error in hand came from. Errors cannot say so themselves: a callee that
+// is protected too returns the same ones, and its refusals are failures like any other.
+type outcome uint8
+
+const (
+	fromCallee outcome = iota
+	// fromLimit is a refusal by this pipeline's limiter, bulkhead or throttle.
+	fromLimit
+	// fromBarrier is a refusal that another attempt would not get past.
+	fromBarrier
+)
+
+// instant returns the time, reading the clock only if the last reading is old.
+func (f *frame) instant(c *clock.Clock) time.Duration {
+	if !f.fresh {
+		f.now, f.fresh = c.Now(), true
+	}
+	return f.now
+}
+
+// again readies the arguments for another attempt or for the fallback, unless they are spent.
+func (f *frame) again() bool {
+	for i := 0; i < len(f.options) && f.calls > 0; i++ {
+		if !callopt.Option(f.options[i]).Again() {
+			return false
+		}
+	}
+	return true
+}
+
+// begin returns the error of a context that has already ended, unless the pipeline is a fallback's
+// and may still have an answer for a caller who is merely late.
+func (p *Pipeline) begin(ctx context.Context, f *frame) error {
+	err := ctx.Err()
+	if err != nil && p.asFallback && !cancelled(ctx) {
+		f.late = true
+		return nil
+	}
+	return err
+}
+
+// cancelled reports whether ctx was ended by someone who lost interest, not by a deadline.
+func cancelled(ctx context.Context) bool {
+	err := ctx.Err()
+	return err != nil && !errors.Is(err, context.DeadlineExceeded)
+}
+
+// verdict is what a call says about the backend.
+type verdict uint8
+
+const (
+	succeeded verdict = iota
+	failed
+	neutral
+)
+
+// judge classifies an error for a policy that learns from calls. If record is empty, every error
+// that is not otherwise excused is a failure.
+func (p *Pipeline) judge(ctx context.Context, f *frame, err error, record, ignore errorList) verdict {
+	switch {
+	case f.outcome != fromCallee, f.late, cancelled(ctx), p.ignored.has(err), ignore.has(err):
+		return neutral
+	case record.has(err):
+		return failed
+	case declaresBusiness(err):
+		return neutral
+	case len(record) == 0, ctx.Err() != nil:
+		return failed
+	}
+	return succeeded
+}
+
+// isBusiness reports whether err is an answer rather than a failure.
+func (p *Pipeline) isBusiness(err error) bool { return p.ignored.has(err) || declaresBusiness(err) }

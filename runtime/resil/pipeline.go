@@ -1,0 +1,167 @@
+package resil
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/runtime/internal/clock"
+	"github.com/resilgen/resilgen/runtime/internal/live"
+)
+
+// Pipeline is a chain of policies, built once and used for any number of calls; see [Do].
+type Pipeline struct {
+	plan  atomic.Pointer[plan]
+	core  *core
+	clock *clock.Clock
+	name  string
+	scope string
+
+	members    [settings.NumPolicies]member
+	order      []settings.Policy
+	ignored    errorList
+	asFallback bool
+	permits    int64
+	abandons   bool
+	// result is "live" or "plain" where a policy overrides what the result's type says.
+	result string
+
+	shape          atomic.Pointer[live.Shape] // of the last result type
+	fallbackTotals atomic.Pointer[totals]
+}
+
+// A member is a pipeline's use of one policy. Its group is nil if there is none.
+type member struct {
+	group *group
+	key   string // the name of the call's key, if grouped by key
+	// result is the method's own result predicate.
+	result resultMatcher
+}
+
+// Pipeline builds a pipeline. The order of the policies does not matter; see [Order]. Those
+// without "name=" use the instances called name.
+func (r *Registry) Pipeline(name string, policies ...Policy) (*Pipeline, error) {
+	b := NewBuilder(r, "")
+	return b.Pipeline(name, policies...), b.Err()
+}
+
+// Builder builds the pipelines of one wrapper and gathers their errors. Generated code uses it.
+// It is not safe for concurrent use.
+type Builder struct {
+	reg     *Registry
+	pkgPath string
+	errs    []error
+}
+
+// NewBuilder returns a builder for the package with the given import path, by which the registry
+// notices two packages that arrive at one instance name by accident.
+func NewBuilder(reg *Registry, pkgPath string) *Builder {
+	return &Builder{reg: reg.orDefault(), pkgPath: pkgPath}
+}
+
+// Pipeline is [Registry.Pipeline], except that it returns nil on an error and keeps that for Err.
+func (b *Builder) Pipeline(name string, policies ...Policy) *Pipeline {
+	p, err := b.build(name, policies)
+	if err != nil {
+		err = fmt.Errorf("resil: %w", err)
+		// The methods of an interface often share an instance, and so its mistakes.
+		if !slices.ContainsFunc(b.errs, func(seen error) bool { return seen.Error() == err.Error() }) {
+			b.errs = append(b.errs, err)
+		}
+	}
+	return p
+}
+
+// Err returns the errors of all the pipelines built so far, or nil.
+func (b *Builder) Err() error { return errors.Join(b.errs...) }
+
+func (b *Builder) build(name string, policies []Policy) (*Pipeline, error) {
+	c := b.reg.core
+	p := &Pipeline{core: c, clock: c.clock, name: name, scope: b.reg.scope, permits: 1}
+	var guards []Policy
+	var errs []error
+	for _, policy := range policies {
+		if policy.role == roleGuard {
+			errs = append(errs, p.admit(policy, guards))
+			guards = append(guards, policy)
+		} else {
+			errs = append(errs, p.adjust(policy))
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, fmt.Errorf("pipeline %q: %w", name, err)
+	}
+	groups, err := b.reg.declare(b.pkgPath, name, guards)
+	if err != nil {
+		return nil, err
+	}
+	for i, g := range groups {
+		m := &p.members[guards[i].policy]
+		m.group = g
+		if m.key != "" {
+			g.keyed.Store(true)
+		}
+	}
+	p.replan()
+	return p, nil
+}
+
+// admit takes from a policy the settings that belong to the method rather than to the instance.
+func (p *Pipeline) admit(policy Policy, earlier []Policy) error {
+	directive, v := policy.policy.Directive(), policy.values
+	if slices.ContainsFunc(earlier, func(other Policy) bool { return other.policy.Directive() == directive }) {
+		return fmt.Errorf("%s is given twice", directive)
+	}
+	m := &p.members[policy.policy]
+	switch policy.policy {
+	case settings.Balancer:
+		return errors.New("UseBalancer is for NewBalancer, not for a pipeline")
+	case settings.Cache:
+		for _, key := range []string{"key", "scope", "clone", "readOnly"} {
+			if v.Text(key) != "" {
+				return fmt.Errorf("the cache's %s shapes generated code; by hand, give NewCache and Cache.Do the clone function and the whole key", key)
+			}
+		}
+	case settings.RateLimiter:
+		p.permits = max(v.Int("permits"), 1)
+	case settings.TimeLimiter:
+		p.abandons = v.Bool("abandon")
+	default:
+	}
+	m.key = v.Text("key")
+	if n, ok := policy.code[v.Text("resultPredicate")+v.Text("recordResultPredicate")]; ok {
+		if err := n.check(settings.Result); err != nil {
+			return err
+		}
+		m.result = n.result
+	}
+	if result := v.Text("result"); result != "" {
+		if p.result != "" && p.result != result {
+			return errors.New("one policy says result=live and another result=plain")
+		}
+		p.result = result
+	}
+	return nil
+}
+
+// adjust applies a Policy that names no instance.
+func (p *Pipeline) adjust(policy Policy) error {
+	switch policy.role {
+	case roleIgnore:
+		for _, n := range policy.ignore {
+			p.ignored = append(p.ignored, n.matches)
+		}
+	case roleOrder:
+		if p.order != nil {
+			return errors.New("order is given twice")
+		}
+		p.order = policy.order
+	case roleAsFallback:
+		p.asFallback = true
+	default:
+		return errors.New("a zero Policy is not a policy")
+	}
+	return policy.err
+}

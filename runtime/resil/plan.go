@@ -1,0 +1,126 @@
+package resil
+
+import (
+	"fmt"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/runtime/internal/callopt"
+)
+
+// A plan is a pipeline's policies laid out for running, in the order that one configuration gives.
+//
+// Policies that follow each other in the default order share a layer, which runs them in one
+// stack frame; another order just takes more layers. Policies that hand the call to another
+// goroutine cut the chain into segments. Only [DoDetached] crosses from one segment to the next,
+// because a closure that can reach a go statement is allocated even when it does not.
+type plan struct {
+	config *settings.Config
+	segment
+}
+
+type segment struct {
+	first *layer // nil if the segment is only its hop
+	hop   hop
+	rest  *segment // nil after the last, whose hop is hopNone
+}
+
+type hop uint8
+
+const (
+	hopNone hop = iota
+	hopHedge
+	hopAbandon
+	hopPool
+)
+
+// A layer's policies are nil where absent, and run in the order of the fields.
+type layer struct {
+	pipe     *Pipeline
+	retry    *retrier
+	throttle *throttle
+	breaker  *CircuitBreaker
+	limiter  *RateLimiter
+	timeout  *timeLimiter
+	bulkhead *Bulkhead
+	inner    *layer
+	// keyed lists the policies above that each call replaces with its key's instance.
+	keyed []*member
+}
+
+func (l *layer) set(in instance) {
+	switch in := in.(type) {
+	case *retrier:
+		l.retry = in
+	case *throttle:
+		l.throttle = in
+	case *CircuitBreaker:
+		l.breaker = in
+	case *RateLimiter:
+		l.limiter = in
+	case *timeLimiter:
+		l.timeout = in
+	case *Bulkhead:
+		l.bulkhead = in
+	}
+}
+
+// current returns the plan for the configuration in force.
+func (p *Pipeline) current() *plan {
+	if pl := p.plan.Load(); pl.config == p.core.config.Load() {
+		return pl
+	}
+	return p.replan()
+}
+
+func (p *Pipeline) replan() *plan {
+	pl := &plan{config: p.core.config.Load()}
+	seg := &pl.segment
+	link := &seg.first
+	var open *layer // the layer that later policies may join
+	var last settings.Policy
+	cut := func(h hop) {
+		seg.hop, seg.rest = h, new(segment)
+		seg = seg.rest
+		link, open = &seg.first, nil
+	}
+	for _, policy := range pl.config.Order(p.order) {
+		m := &p.members[policy]
+		switch {
+		case m.group == nil || policy == settings.Cache:
+		case policy == settings.Hedge:
+			cut(hopHedge)
+		case policy == settings.ThreadPool:
+			cut(hopPool)
+		default:
+			if open == nil || policy < last {
+				open = &layer{pipe: p}
+				*link, link = open, &open.inner
+			}
+			last = policy
+			open.set(m.group.base)
+			if m.key != "" {
+				open.keyed = append(open.keyed, m)
+			}
+			if policy == settings.TimeLimiter && p.abandons {
+				cut(hopAbandon)
+			}
+		}
+	}
+	p.plan.Store(pl)
+	return pl
+}
+
+// pin returns the member's instance for one call.
+func (m *member) pin(options []CallOption) (instance, pin, error) {
+	if m.key == "" {
+		return m.group.base, pin{}, nil
+	}
+	for i := range options {
+		if value, ok := callopt.Option(options[i]).Key(m.key); ok {
+			in, held := m.group.pin(value)
+			return in, held, nil
+		}
+	}
+	id := m.group.def.id
+	return nil, pin{}, fmt.Errorf("resil: %w", id.wrap(fmt.Errorf("the call needs the option resil.Key(%q, value)", m.key)))
+}

@@ -1,0 +1,185 @@
+package resil
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/internal/suggest"
+)
+
+// Policy is one part of a [Pipeline]: the Go form of one annotation. It is a description, and may
+// be used for any number of pipelines. A mistake in it is reported when a pipeline is built.
+//
+// Settings are written "key=value", as in an annotation. A policy without "name=" uses the
+// instance that has the pipeline's name.
+type Policy struct {
+	role   role
+	policy settings.Policy
+	values settings.Values
+	code   map[string]Named
+	ignore []Named
+	order  []settings.Policy
+	// owner and implied are the package and the instance name of an inherited policy.
+	owner, implied string
+	err            error
+}
+
+type role uint8
+
+const (
+	roleNone role = iota
+	roleGuard
+	roleIgnore
+	roleOrder
+	roleAsFallback
+)
+
+// UseCircuitBreaker stops calling a backend that keeps failing.
+func UseCircuitBreaker(pairs ...string) Policy { return use(settings.CircuitBreaker, pairs) }
+
+// UseRetry repeats a call that failed.
+func UseRetry(pairs ...string) Policy { return use(settings.Retry, pairs) }
+
+// UseRateLimiter bounds the calls in each period.
+func UseRateLimiter(pairs ...string) Policy { return use(settings.RateLimiter, pairs) }
+
+// UseTimeout bounds how long a call takes. With "abandon=true" it needs [DoDetached].
+func UseTimeout(pairs ...string) Policy { return use(settings.TimeLimiter, pairs) }
+
+// UseBulkhead bounds the calls in flight. With "type=threadpool" it needs [DoDetached].
+func UseBulkhead(pairs ...string) Policy {
+	for _, pair := range pairs {
+		if key, value, _ := strings.Cut(settings.Fold(pair), "="); strings.TrimSpace(key) == "type" && strings.TrimSpace(value) == "threadpool" {
+			return use(settings.ThreadPool, pairs)
+		}
+	}
+	return use(settings.Bulkhead, pairs)
+}
+
+// UseHedge starts another attempt when one is slow. It needs [DoDetached].
+func UseHedge(pairs ...string) Policy { return use(settings.Hedge, pairs) }
+
+// UseThrottle sheds calls as the backend rejects more of them.
+func UseThrottle(pairs ...string) Policy { return use(settings.Throttle, pairs) }
+
+// UseCache gives the settings of the caches that [NewCache] makes from the pipeline.
+func UseCache(pairs ...string) Policy { return use(settings.Cache, pairs) }
+
+// UseBalancer gives the settings for [NewBalancer].
+func UseBalancer(pairs ...string) Policy { return use(settings.Balancer, pairs) }
+
+func use(policy settings.Policy, pairs []string) Policy {
+	p := Policy{role: roleGuard, policy: policy, values: make(settings.Values, len(pairs))}
+	for _, pair := range pairs {
+		key, text, ok := strings.Cut(pair, "=")
+		if !ok || strings.TrimSpace(text) == "" {
+			p.fail(fmt.Errorf("%q is not of the form key=value", pair))
+		} else if s := p.setting(strings.TrimSpace(key)); s != nil {
+			v, err := s.Parse(text)
+			p.values[s.Key] = v
+			p.fail(err)
+		}
+	}
+	return p
+}
+
+// setting finds a key that p does not have yet.
+func (p *Policy) setting(key string) *settings.Setting {
+	s := p.policy.Lookup(key)
+	if s == nil || s.Place&settings.InAnnotation == 0 {
+		p.fail(fmt.Errorf("unknown setting %q%s", key, suggest.Hint(key, p.policy.Keys(settings.InAnnotation))))
+		return nil
+	}
+	if _, twice := p.values[s.Key]; twice {
+		p.fail(fmt.Errorf("%s is set twice", s.Key))
+		return nil
+	}
+	return s
+}
+
+func (p *Policy) fail(err error) { p.err = errors.Join(p.err, err) }
+
+// Set returns p with a setting whose value is Go code: an error list, a predicate, tripWhen or
+// intervalBiFunction.
+func (p Policy) Set(key string, code ...Named) Policy {
+	if p.role != roleGuard {
+		p.fail(fmt.Errorf("there is no setting %q here", key))
+		return p
+	}
+	s := p.setting(key)
+	if s == nil {
+		return p
+	}
+	if !s.Type.NamesCode() {
+		p.fail(fmt.Errorf(`%s takes no Go code; write it as "%s=value"`, s.Key, s.Key))
+		return p
+	}
+	known := make(map[string]Named, len(p.code)+len(code))
+	maps.Copy(known, p.code)
+	names := make([]string, len(code))
+	for i, n := range code {
+		if slices.Contains(names[:i], n.name) {
+			p.fail(fmt.Errorf("%s lists %q twice", s.Key, n.name))
+		}
+		known[n.name], names[i] = n, n.name
+	}
+	v, err := s.List(names)
+	p.fail(err)
+	p.code, p.values = known, maps.Clone(p.values)
+	p.values[s.Key] = v
+	return p
+}
+
+// Inherited returns p as declared by an embedded interface of the package pkgPath, where its
+// instance is called name unless it has a name of its own. Generated code uses it.
+func (p Policy) Inherited(pkgPath, name string) Policy {
+	p.owner, p.implied = pkgPath, name
+	return p
+}
+
+// Ignore lists business errors. They are returned as they are: never retried, neutral to the
+// breaker, and with no fallback.
+//
+// An error can also declare itself one, with a method Business() bool that returns true. Such an
+// error is still recorded or retried by a policy whose own list matches it.
+func Ignore(errs ...Named) Policy {
+	p := Policy{role: roleIgnore, ignore: slices.Clone(errs)}
+	for _, n := range errs {
+		p.fail(n.check(settings.Errors))
+	}
+	return p
+}
+
+// Order puts the given policies outermost, in this order, and the others after them. The names
+// are those of the directives. Order("timeout") makes one time limit cover all attempts.
+func Order(directives ...string) Policy {
+	p := Policy{role: roleOrder}
+	for _, directive := range directives {
+		policy, ok := settings.ByDirective(directive)
+		if !ok || !policy.Movable() || slices.Contains(p.order, policy) {
+			p.fail(fmt.Errorf("order: %q is not a policy that can be moved, or is listed twice", directive))
+		}
+		p.order = append(p.order, policy)
+	}
+	return p
+}
+
+// AsFallback marks a pipeline that runs inside a fallback. It makes the call even when the
+// caller's deadline has passed, which is often why the fallback is running, and does not hold a
+// failure against the backend then.
+func AsFallback() Policy { return Policy{role: roleAsFallback} }
+
+// shared returns the values that belong to the instance rather than to one method.
+func (p Policy) shared() settings.Values {
+	shared := maps.Clone(p.values)
+	maps.DeleteFunc(shared, func(key string, v settings.Value) bool {
+		s := p.policy.Lookup(key)
+		_, ownCode := p.code[v.Text]
+		return s.Place == settings.InAnnotation && key != "type" || s.Type == settings.Result && ownCode
+	})
+	return shared
+}

@@ -1,0 +1,138 @@
+package resil
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/runtime/internal/clock"
+	"github.com/resilgen/resilgen/runtime/internal/deadline"
+	"github.com/resilgen/resilgen/runtime/internal/keyed"
+	"github.com/resilgen/resilgen/runtime/internal/limiter"
+)
+
+// LimiterMetrics is a rate limiter's balance. Over several keys it is that of the poorest, and the
+// waiting calls of all.
+type LimiterMetrics struct {
+	Limit int64
+	// AvailablePermits is what the current period has left. It is negative when callers have
+	// reserved permits of later periods.
+	AvailablePermits int64
+	WaitingCalls     int
+	// NextWait is how long one more call would have to wait.
+	NextWait time.Duration
+}
+
+type limiterSpec struct {
+	limit           int64
+	period, maxWait time.Duration
+}
+
+func newLimiterSpec(v settings.Values) *limiterSpec {
+	return &limiterSpec{v.Int("limitForPeriod"), v.Duration("limitRefreshPeriod"), v.Duration("timeoutDuration")}
+}
+
+func (s *limiterSpec) create(id identity) instance {
+	rl := &RateLimiter{identity: id}
+	rl.spec.Store(s)
+	rl.permits.Init(s.limit, s.period, id.clock)
+	return rl
+}
+
+func (s *limiterSpec) update(in instance) {
+	rl := in.(*RateLimiter)
+	rl.spec.Store(s)
+	rl.permits.Configure(s.limit, s.period)
+}
+
+// RateLimiter gives out a fixed number of permits in each period.
+type RateLimiter struct {
+	permits limiter.Limiter
+	spec    atomic.Pointer[limiterSpec]
+	waiting atomic.Int32
+	// pressedUntil is the instant until which the limiter is known to be holding someone back.
+	pressedUntil atomic.Int64
+	identity
+}
+
+// RateLimiter returns the limiter with the given name, creating it from the settings if need be.
+func (r *Registry) RateLimiter(name string) (*RateLimiter, error) {
+	return instanceOf[*RateLimiter](r, settings.RateLimiter, name)
+}
+
+// Acquire takes permits, waiting for them if they come within timeoutDuration and before ctx's
+// deadline. Otherwise it returns [ErrRateLimited] at once.
+func (rl *RateLimiter) Acquire(ctx context.Context, permits int64) error {
+	if permits < 1 || permits > settings.MaxPermits {
+		return fmt.Errorf("resil: %w", rl.group.def.id.wrap(fmt.Errorf("permits must be from 1 to %d", int64(settings.MaxPermits))))
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return rl.acquire(ctx, new(frame), permits)
+}
+
+// Metrics reads the balance.
+func (rl *RateLimiter) Metrics() LimiterMetrics {
+	status := rl.permits.Status()
+	return LimiterMetrics{status.Limit, status.Balance, int(rl.waiting.Load()), status.NextWait}
+}
+
+func (rl *RateLimiter) acquire(ctx context.Context, f *frame, permits int64) error {
+	if rl.permits.Take(f.instant(rl.clock), permits) {
+		rl.note(ctx, EventSuccessfulAcquire)
+		return nil
+	}
+	return rl.reserve(ctx, f, permits)
+}
+
+func (rl *RateLimiter) reserve(ctx context.Context, f *frame, permits int64) error {
+	spec := rl.spec.Load()
+	maxWait := spec.maxWait
+	if maxWait > 0 {
+		// A permit that comes just as the deadline does is of no use.
+		maxWait = max(min(maxWait, deadline.Remaining(ctx)-1), 0)
+	}
+	reservation, ok := rl.permits.Reserve(permits, maxWait)
+	if rl.perKey && reservation.Wait > 0 {
+		rl.pressedUntil.Store(int64(f.now + min(reservation.Wait, settings.MaxDuration)))
+	}
+	if !ok {
+		return rl.refuse(ctx, EventFailedAcquire)
+	}
+	if reservation.Wait > 0 {
+		f.fresh = false
+		rl.waiting.Add(1)
+		err := clock.Sleep(ctx, reservation.Wait)
+		rl.waiting.Add(-1)
+		if err != nil {
+			reservation.Cancel()
+			return err
+		}
+	}
+	rl.emit(ctx, Event{Type: EventSuccessfulAcquire, Duration: reservation.Wait})
+	return nil
+}
+
+func (rl *RateLimiter) worth() keyed.Worth {
+	switch status := rl.permits.Status(); {
+	case status.Balance >= status.Limit:
+		return keyed.Blank
+	case rl.clock.Now() < time.Duration(rl.pressedUntil.Load()):
+		return keyed.Busy
+	case status.Balance <= 0:
+		return keyed.Spent
+	}
+	return keyed.Used
+}
+
+func (rl *RateLimiter) addTo(s *Snapshot) {
+	m := rl.Metrics()
+	waiting := s.Limiter.WaitingCalls + m.WaitingCalls
+	if s.parts == 0 || m.AvailablePermits < s.Limiter.AvailablePermits {
+		s.Limiter = m
+	}
+	s.Limiter.WaitingCalls = waiting
+}

@@ -1,0 +1,109 @@
+package resil
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/runtime/internal/clock"
+)
+
+// Registry holds a configuration and the named instances of each policy. It runs no goroutine and
+// needs no closing. A nil *Registry stands for [Default].
+type Registry struct {
+	core  *core
+	scope string
+}
+
+// core is what a registry and its scopes share.
+type core struct {
+	clock  *clock.Clock
+	events hub
+	config atomic.Pointer[settings.Config]
+	named  map[string]Named // fixed once NewRegistry returns
+
+	// mu guards the definitions. No call takes it.
+	mu      sync.Mutex
+	byID    map[instanceID]*definition
+	defined []*definition // in the order they were made
+
+	fallbacksMu sync.Mutex
+	fallbacks   map[fallbackID]*totals
+}
+
+// Option configures [NewRegistry].
+type Option interface{ applyTo(*core) error }
+
+type optionFunc func(*core) error
+
+func (f optionFunc) applyTo(c *core) error { return f(c) }
+
+// WithConfig gives the registry its first configuration.
+func WithConfig(cfg *Config) Option {
+	return optionFunc(func(c *core) error {
+		c.config.Store((*settings.Config)(cfg))
+		return nil
+	})
+}
+
+// NewRegistry returns a registry. It fails if the configuration names an error or a function that
+// no option gives a meaning to.
+func NewRegistry(options ...Option) (*Registry, error) {
+	c := &core{
+		clock:     clock.New(),
+		named:     map[string]Named{},
+		byID:      map[instanceID]*definition{},
+		fallbacks: map[fallbackID]*totals{},
+	}
+	var errs []error
+	for _, option := range options {
+		errs = append(errs, option.applyTo(c))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, fmt.Errorf("resil: %w", err)
+	}
+	if err := c.load((*Config)(c.config.Load())); err != nil {
+		return nil, err
+	}
+	return &Registry{core: c}, nil
+}
+
+var defaultRegistry = sync.OnceValue(func() *Registry {
+	r, _ := NewRegistry() // Only an option can make it fail.
+	return r
+})
+
+// Default returns the process-wide registry. It starts with no configuration; see [Registry.Reload].
+func Default() *Registry { return defaultRegistry() }
+
+func (r *Registry) orDefault() *Registry {
+	if r == nil {
+		return Default()
+	}
+	return r
+}
+
+// Scope returns a view of the registry with the same settings and separate instances, for a second
+// implementation of one interface. Equal names give the same scope, and a scope of a scope is
+// called "outer/inner". Reloads, events and snapshots cover all scopes, whichever is asked.
+func (r *Registry) Scope(name string) *Registry {
+	r = r.orDefault()
+	switch {
+	case name == "":
+		return r
+	case r.scope != "":
+		name = r.scope + "/" + name
+	}
+	return &Registry{core: r.core, scope: name}
+}
+
+// instanceOf returns the named instance of a policy, creating it from the settings if need be.
+func instanceOf[I instance](r *Registry, policy settings.Policy, name string) (in I, err error) {
+	groups, err := r.orDefault().declare("", name, []Policy{use(policy, nil)})
+	if err != nil {
+		return in, fmt.Errorf("resil: %w", err)
+	}
+	return groups[0].base.(I), nil
+}

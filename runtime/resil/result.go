@@ -1,0 +1,103 @@
+package resil
+
+import (
+	"reflect"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/runtime/internal/deadline"
+	"github.com/resilgen/resilgen/runtime/internal/live"
+)
+
+// Results is embedded first in a struct that stands for the several results of one call, which
+// are its other fields and are exported. Each is then treated as a lone result would be.
+type Results = live.Results
+
+// shapeOf returns what is known of T. A pipeline nearly always has one result type, so the last
+// answer is kept at hand.
+func shapeOf[T any](p *Pipeline) *live.Shape {
+	shape := p.shape.Load()
+	if t := reflect.TypeFor[T](); shape == nil || shape.Type != t {
+		shape = live.Of(t)
+		p.shape.Store(shape)
+	}
+	return shape
+}
+
+// livenessOf says whether the pipeline's results go on using the call's context.
+func livenessOf[T any](p *Pipeline) live.Liveness {
+	switch p.result {
+	case "":
+		return shapeOf[T](p).Liveness
+	case "live":
+		return live.Live
+	}
+	return live.Plain
+}
+
+// keepAlive lets the result of a finished call go on using its context, or cancels the context if
+// the result has no use for it. It returns false if the deadline has already cut the result short.
+func keepAlive[T any](f *frame, p *Pipeline, lease *deadline.Lease, v T, err error) (T, bool) {
+	shape := shapeOf[T](p)
+	if (p.result != "live" || err != nil) && (livenessOf[T](p) == live.Plain || !shape.InUse(&v)) {
+		lease.Cancel()
+		return v, true
+	}
+	f.lease = lease
+	if !lease.Keep() {
+		return v, false
+	}
+	shape.OnClose(&v, lease.Cancel)
+	return v, true
+}
+
+// discard closes a result that the caller will never see, and returns the zero one in its place.
+func discard[T any](f *frame, p *Pipeline, v T) (zero T) {
+	if livenessOf[T](p) != live.Plain {
+		closing := v // so that v reaches the heap only here
+		shapeOf[T](p).Close(&closing)
+	}
+	if f.lease != nil {
+		f.lease.Cancel()
+		f.lease = nil
+	}
+	return zero
+}
+
+// A resultMatcher is a resultFunc of some type.
+type resultMatcher interface{ matchBoxed(any) bool }
+
+type resultFunc[T any] func(T) bool
+
+func (match resultFunc[T]) matchBoxed(result any) bool {
+	typed, ok := result.(T)
+	return ok && match(typed)
+}
+
+// matchResult boxes the result only where the predicate is for another type than T, such as one of
+// several results or an interface that T implements.
+func matchResult[T any](p *Pipeline, m resultMatcher, v T) bool {
+	if match, ok := m.(resultFunc[T]); ok {
+		return match(v)
+	}
+	boxed := v
+	return m.matchBoxed(shapeOf[T](p).First(&boxed))
+}
+
+// configuredResult is an instance's result predicate, which comes from a name.
+type configuredResult struct {
+	matcher resultMatcher
+	// overrides says that the configuration gave it at a level stronger than an annotation.
+	overrides bool
+}
+
+func newConfiguredResult(values settings.Values, code code, key string) configuredResult {
+	return configuredResult{code.one(key).result, values[key].Layer > settings.FromAnnotation}
+}
+
+// or chooses between the instance's predicate and a method's own.
+func (c configuredResult) or(m *member) resultMatcher {
+	if m.result == nil || c.overrides {
+		return c.matcher
+	}
+	return m.result
+}

@@ -1,0 +1,167 @@
+package resil
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/runtime/internal/counter"
+)
+
+// Snapshot is one named instance at one instant, for metrics and status pages. For an instance
+// grouped by key it covers all the keys: counts are added up, and the state is the worst.
+type Snapshot struct {
+	Kind        Kind
+	Name, Scope string
+	// Key is set only in the snapshots that PerKey returns.
+	Key string
+	// Keyed says that the instance is grouped by key, and Keys how many it holds now.
+	Keyed  bool
+	Keys   int
+	Totals Totals
+
+	// Each of these is filled in for its own Kind; Bulkhead is for both kinds of bulkhead.
+	Breaker  BreakerMetrics
+	Limiter  LimiterMetrics
+	Bulkhead BulkheadMetrics
+	// RejectionRate is the percentage of calls that a throttle is shedding.
+	RejectionRate float64
+
+	parts int // instances added so far
+	group *group
+	spec  *spec
+}
+
+// Totals counts what an instance has seen since it was created. All its keys count together.
+type Totals struct {
+	// Successful and Failed count the calls that a breaker, timeout, throttle, balancer or fallback
+	// saw end so. For a retry or a hedge they count calls that ended at their first attempt, or with an
+	// error that is not retried. For a cache they count hits and misses.
+	Successful, Failed Calls
+	// Ignored counts the calls that were neutral to a breaker.
+	Ignored Calls
+	// Refused counts the calls that a breaker, limiter, bulkhead or throttle turned away, and the
+	// attempts that a retry or a hedge left out for lack of budget.
+	Refused uint64
+	// TimedOut counts the calls that a timeout ended.
+	TimedOut uint64
+	// Recovered counts the calls that succeeded at a later attempt of a retry or a hedge, or with
+	// a cache's stale answer.
+	Recovered uint64
+	// Exhausted counts the calls that a retry gave up on.
+	Exhausted uint64
+	// ExtraAttempts counts the attempts after the first that a retry or a hedge made.
+	ExtraAttempts uint64
+}
+
+// Calls is a number of calls and, for a breaker, how long they took.
+type Calls struct {
+	Count   uint64
+	Seconds float64
+	// Longest is the longest call of the last minute or two.
+	Longest time.Duration
+}
+
+type totals struct {
+	successful                                    counter.Striped
+	failed, ignored                               counter.Timer
+	refused, timedOut, recovered, exhausted, more atomic.Uint64
+}
+
+func (t *totals) read(now time.Duration) Totals {
+	return Totals{
+		Successful:    Calls(t.successful.Read(now)),
+		Failed:        Calls(t.failed.Read(now)),
+		Ignored:       Calls(t.ignored.Read(now)),
+		Refused:       t.refused.Load(),
+		TimedOut:      t.timedOut.Load(),
+		Recovered:     t.recovered.Load(),
+		Exhausted:     t.exhausted.Load(),
+		ExtraAttempts: t.more.Load(),
+	}
+}
+
+// Snapshots returns every instance of every scope, sorted by kind, name and scope.
+func (r *Registry) Snapshots() []Snapshot {
+	c := r.orDefault().core
+	now := c.clock.Now()
+	c.mu.Lock()
+	groups := make([]*group, 0, len(c.defined))
+	for _, d := range c.defined {
+		groups = slices.AppendSeq(groups, maps.Values(d.groups))
+	}
+	c.mu.Unlock()
+	c.fallbacksMu.Lock()
+	fallbacks := maps.Clone(c.fallbacks)
+	c.fallbacksMu.Unlock()
+
+	slices.SortFunc(groups, func(a, b *group) int {
+		return cmp.Or(cmp.Compare(a.def.id.policy, b.def.id.policy), cmp.Compare(a.def.id.name, b.def.id.name), cmp.Compare(a.scope, b.scope))
+	})
+	all := make([]Snapshot, len(groups), len(groups)+len(fallbacks))
+	for i, g := range groups {
+		s := &all[i]
+		*s = g.blankSnapshot()
+		s.Totals = g.totals.read(now)
+		s.add(g.base)
+		for _, e := range g.byKey.Entries() {
+			s.add(e.Value)
+			s.Keys++
+		}
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(fallbacks), fallbackID.compare) {
+		all = append(all, Snapshot{Kind: KindFallback, Name: id.name, Scope: id.scope, Totals: fallbacks[id].read(now)})
+	}
+	return all
+}
+
+func (g *group) blankSnapshot() Snapshot {
+	return Snapshot{
+		Kind: Kind(g.def.id.policy), Name: g.def.id.name, Scope: g.scope, Keyed: g.keyed.Load(),
+		group: g, spec: g.def.spec.Load(),
+	}
+}
+
+func (s *Snapshot) add(in instance) {
+	in.addTo(s)
+	s.parts++
+}
+
+// PerKey reads the instance's keys one by one, sorted by key. Their Totals are zero.
+func (s *Snapshot) PerKey() []Snapshot {
+	if s.group == nil {
+		return nil
+	}
+	entries := s.group.byKey.Entries()
+	all := make([]Snapshot, len(entries))
+	for i, e := range entries {
+		all[i] = s.group.blankSnapshot()
+		all[i].Key = e.Key
+		all[i].add(e.Value)
+	}
+	slices.SortFunc(all, func(a, b Snapshot) int { return cmp.Compare(a.Key, b.Key) })
+	return all
+}
+
+// Setting returns the value in force for one of the instance's settings, as a file would spell
+// it, or "" if it has none.
+func (s *Snapshot) Setting(key string) string {
+	if s.spec == nil {
+		return ""
+	}
+	if setting := settings.Policy(s.Kind).Lookup(key); setting != nil {
+		return s.spec.values.Text(setting.Key)
+	}
+	return ""
+}
+
+// Tags returns the extra metric labels that the configuration gives to instances of this kind.
+func (s *Snapshot) Tags() map[string]string {
+	if s.spec == nil {
+		return nil
+	}
+	return maps.Clone(s.spec.tags)
+}

@@ -1,0 +1,105 @@
+package resil
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/runtime/internal/deadline"
+	"github.com/resilgen/resilgen/runtime/internal/keyed"
+	"github.com/resilgen/resilgen/runtime/internal/live"
+)
+
+type timeoutSpec time.Duration
+
+func newTimeoutSpec(v settings.Values) timeoutSpec { return timeoutSpec(v.Duration("timeoutDuration")) }
+
+func (s timeoutSpec) create(id identity) instance {
+	t := &timeLimiter{identity: id}
+	s.update(t)
+	return t
+}
+
+func (s timeoutSpec) update(in instance) { in.(*timeLimiter).length.Store(int64(s)) }
+
+type timeLimiter struct {
+	length atomic.Int64
+	identity
+}
+
+func (*timeLimiter) worth() keyed.Worth { return keyed.Blank }
+
+func (*timeLimiter) addTo(*Snapshot) {}
+
+// A timeLimit is the context that bounds one call. At most one of lazy and lease is set.
+type timeLimit struct {
+	lazy     *deadline.Lazy
+	lease    *deadline.Lease
+	at       time.Duration
+	liveness live.Liveness
+}
+
+func (t *timeLimit) set() bool { return t.lazy != nil || t.lease != nil }
+
+func (t *timeLimit) cancel() {
+	if t.lazy != nil {
+		t.lazy.Cancel()
+	} else {
+		t.lease.Cancel()
+	}
+	t.lazy, t.lease = nil, nil
+}
+
+// begin starts a limit whose liveness is filled in, and returns its context.
+func (t *timeLimiter) begin(ctx context.Context, f *frame, limit *timeLimit) context.Context {
+	limit.at = f.instant(t.clock) + time.Duration(t.length.Load())
+	if limit.liveness == live.Plain {
+		limit.lazy = deadline.NewLazy(ctx, t.clock, limit.at)
+		return limit.lazy
+	}
+	limit.lease = deadline.NewLease(ctx, t.clock, limit.at, limit.liveness == live.Maybe)
+	return limit.lease
+}
+
+// endTimeLimit follows a call under a timeout. A late success stands, unless it is a live result
+// that saw its context end: returning that would hand over a body cut short with a nil error.
+func endTimeLimit[T any](ctx context.Context, f *frame, l *layer, limit *timeLimit, v T, err error) (T, error) {
+	t, intact := l.timeout, true
+	if lease := limit.lease; lease == nil {
+		limit.cancel()
+	} else {
+		v, intact = keepAlive(f, l.pipe, lease, v, err)
+		limit.lease = nil
+	}
+	if !intact {
+		v = discard(f, l.pipe, v)
+	}
+	switch {
+	case err == nil && intact:
+		t.totals.successful.Count()
+		t.note(ctx, EventSuccess)
+	case intact && (f.instant(t.clock) < limit.at || cancelled(ctx) || l.pipe.isBusiness(err)):
+		t.fail(ctx, err)
+	default:
+		f.outcome = fromCallee // Time spent waiting for a slot counts too.
+		err = t.expire(ctx, err)
+	}
+	return v, err
+}
+
+func (t *timeLimiter) fail(ctx context.Context, err error) {
+	t.totals.failed.Add(0)
+	t.emit(ctx, Event{Type: EventError, Err: err})
+}
+
+// expire returns ErrTimeout in place of the error of a call that ran out of time.
+func (t *timeLimiter) expire(ctx context.Context, err error) error {
+	t.totals.timedOut.Add(1)
+	t.note(ctx, EventTimeout)
+	if refused, ok := err.(*causedError); ok && errors.Is(refused.err, ErrBulkheadFull) && refused.cause == context.DeadlineExceeded { //nolint:errorlint // Exactly what refuseSlot makes.
+		return t.group.refusal
+	}
+	return because(t.group.refusal, err)
+}

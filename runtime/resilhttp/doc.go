@@ -1,0 +1,2 @@
+// Package resilhttp fits package resil to net/http. It imports only the standard library.
+package resilhttp

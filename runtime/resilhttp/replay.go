@@ -1,0 +1,63 @@
+package resilhttp
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/resilgen/resilgen/runtime/internal/callopt"
+	"github.com/resilgen/resilgen/runtime/resil"
+)
+
+// Replay makes the request for each attempt of one call, so that no attempt finds the body
+// already read. A request that has a body and no GetBody is sent only once. Attempts may overlap.
+type Replay struct {
+	request *http.Request
+	taken   atomic.Bool // the request's own body
+}
+
+// NewReplay prepares to send req, which may be nil, more than once.
+func NewReplay(req *http.Request) *Replay { return &Replay{request: req} }
+
+func (r *Replay) hasBody() bool {
+	return r.request != nil && r.request.Body != nil && r.request.Body != http.NoBody
+}
+
+// Option tells the pipeline whether the request can be sent again.
+func (r *Replay) Option() resil.CallOption {
+	if r.hasBody() && r.request.GetBody == nil {
+		return resil.CallOption(callopt.Replay(func() bool { return false }))
+	}
+	return resil.CallOption{}
+}
+
+// Request returns a copy of the request for one attempt, with ctx as its context. If it fails, the
+// attempt must return its error as it is.
+func (r *Replay) Request(ctx context.Context) (*http.Request, error) {
+	if r.request == nil {
+		return nil, nil
+	}
+	// A deep copy, since http.Client adds cookies to the header that it is given.
+	req := r.request.Clone(ctx)
+	req.Trailer = r.request.Trailer // filled in while the body is read
+	if !r.hasBody() || !r.taken.Swap(true) {
+		return req, nil
+	}
+	if req.GetBody == nil {
+		return nil, &callopt.ReplayError{Err: errors.New("the request's body has been sent and it has no GetBody")}
+	}
+	body, err := req.GetBody()
+	if err != nil {
+		return nil, &callopt.ReplayError{Err: err}
+	}
+	req.Body = body
+	return req, nil
+}
+
+// Finish closes the request's body if no attempt took it, as a RoundTripper must.
+func (r *Replay) Finish() {
+	if r.hasBody() && !r.taken.Swap(true) {
+		_ = r.request.Body.Close()
+	}
+}
