@@ -10,6 +10,13 @@ require (
 	github.com/resilgen/resilgen/runtime/resilredis v0.1.0
 )
 
+require (
+	github.com/failsafe-go/failsafe-go v0.9.8 // indirect
+	github.com/sony/gobreaker/v2 v2.4.0 // indirect
+	golang.org/x/sync v0.25.0 // indirect
+	golang.org/x/time v0.16.0 // indirect
+)
+
 replace github.com/resilgen/resilgen => ..
 
 replace github.com/resilgen/resilgen/runtime/resilprom => ../runtime/resilprom
