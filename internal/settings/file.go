@@ -1,6 +1,9 @@
 package settings
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 //go:generate go run ../settingsdoc ../../docs
 
@@ -36,6 +39,15 @@ var aspectOrderKeys = [NumPolicies]string{
 
 // AspectOrderKey is the key of the policy's section that moves it in the order, or "" if it has none.
 func (p Policy) AspectOrderKey() string { return aspectOrderKeys[p] }
+
+// AspectOrderSetting returns the row that reads the value of AspectOrderKey, or nil.
+func (p Policy) AspectOrderSetting() *Setting {
+	if p.AspectOrderKey() == "" {
+		return nil
+	}
+	return &Setting{Key: p.AspectOrderKey(), Type: Int, Place: InFile, Min: math.MinInt32, Max: math.MaxInt32,
+		Help: "Moves the policy in the order: a smaller number is further out."}
+}
 
 // OlderKey is a key of an earlier Resilience4j. Within one entry, the current keys win over it.
 type OlderKey struct {

@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -97,8 +98,8 @@ func (s *Section) Chain(base Value) ([]string, error) {
 		case template == nil && base.Text == DefaultTemplate:
 			return chain, nil
 		case template == nil:
-			return nil, base.Errorf("baseConfig: there is no %q under configs%s",
-				base.Text, suggest.Hint(base.Text, slices.Sorted(maps.Keys(s.Templates))))
+			hint := suggest.Hint(base.Text, slices.Sorted(maps.Keys(s.Templates)))
+			return nil, base.Errorf("baseConfig: there is no %q under configs%s", base.Text, cmp.Or(hint, "; declare it there, or remove this key"))
 		case slices.Contains(chain, base.Text):
 			return nil, s.cycleError(chain[slices.Index(chain, base.Text):])
 		case len(chain) == maxBases:

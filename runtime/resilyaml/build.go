@@ -1,0 +1,141 @@
+package resilyaml
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/resilgen/resilgen/internal/settings"
+)
+
+// builder reads a draft's text into checked values.
+type builder struct {
+	*problems
+	placeholders *placeholders
+	cfg          *settings.Config
+}
+
+func (d *draft) build(placeholders *placeholders) *settings.Config {
+	b := builder{d.problems, placeholders, &settings.Config{}}
+	for _, p := range settings.Policies() {
+		from, section := &d.sections[p], b.cfg.Section(p)
+		section.Templates, section.Instances = b.entries(p, from.templates), b.entries(p, from.instances)
+		section.Tags = b.tags(from.tags)
+		if value, ok := b.value(p.AspectOrderSetting(), from.order); ok {
+			section.AspectOrder = &value.Int
+		}
+		b.checkEntries(p, from)
+	}
+	for _, p := range settings.Policies() {
+		b.checkOrder(p, d.sections[p].order)
+	}
+	return b.cfg
+}
+
+func (b *builder) entries(p settings.Policy, drafts map[string]*draftEntry) map[string]*settings.Entry {
+	entries := make(map[string]*settings.Entry, len(drafts))
+	for _, name := range slices.Sorted(maps.Keys(drafts)) {
+		from := drafts[name]
+		values := make(settings.Values, len(from.values))
+		for key, text := range from.values {
+			if s := p.Lookup(key); s != nil {
+				if value, ok := b.value(s, text); ok {
+					values[key] = value
+				}
+			}
+		}
+		for _, older := range p.OlderKeys() {
+			if text := from.values[older.Key]; text != nil {
+				if value, ok := b.value(older.Setting(p), text); ok {
+					older.Apply(p, value, values)
+				}
+			}
+		}
+		entries[name] = &settings.Entry{Values: values, Origin: from.at.String(), AnySpelling: from.anySpelling}
+	}
+	return entries
+}
+
+func (b *builder) tags(drafts map[string]*draftValue) map[string]string {
+	tags := map[string]string{}
+	for name, text := range drafts {
+		if value, ok := b.value(&settings.Setting{Key: name, Type: settings.Text}, text); ok {
+			tags[name] = value.Text
+		}
+	}
+	return tags
+}
+
+// value reads one key's text, which may be nil. An empty text counts as not written, except
+// that an empty list of errors replaces the inherited one.
+func (b *builder) value(s *settings.Setting, from *draftValue) (settings.Value, bool) {
+	if from == nil {
+		return settings.Value{}, false
+	}
+	text, err := b.placeholders.expand(strings.Join(from.texts, ","))
+	if err != nil {
+		b.addf(from.at, "%s: %w", s.Key, err)
+		return settings.Value{}, false
+	}
+	if strings.TrimSpace(text) == "" && s.Type != settings.Errors {
+		return settings.Value{}, false
+	}
+	value, err := s.Parse(text)
+	if err != nil {
+		b.addf(from.at, "%w", err)
+	}
+	value.Origin = from.at.String()
+	return value, err == nil
+}
+
+// checkEntries reports missing bases, cycles, and the conflicts that no annotation could put right.
+func (b *builder) checkEntries(p settings.Policy, from *draftSection) {
+	section := b.cfg.Section(p)
+	// Missing bases go first and are taken out, so that each is looked for once however many inherit it.
+	for _, missingOnly := range []bool{true, false} {
+		b.checkBases(section, section.Templates, from.templates, missingOnly)
+		b.checkBases(section, section.Instances, from.instances, missingOnly)
+	}
+	for _, name := range slices.Sorted(maps.Keys(section.Instances)) {
+		if values, err := b.cfg.Resolve(p, name, nil); err == nil {
+			for _, conflict := range settings.CheckFile(p, values) {
+				b.add(from.instances[name].at, conflict)
+			}
+		}
+	}
+}
+
+func (b *builder) checkBases(section *settings.Section, entries map[string]*settings.Entry, drafts map[string]*draftEntry, missingOnly bool) {
+	reported := map[string]bool{} // by origin, which entries that merge one anchor share
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		base, ok := entries[name].Values["baseConfig"]
+		missing := base.Text != settings.DefaultTemplate && section.Templates[base.Text] == nil
+		if !ok || missing != missingOnly {
+			continue
+		}
+		if missing {
+			delete(entries[name].Values, "baseConfig")
+		}
+		if reported[base.Origin] || b.full() {
+			continue
+		}
+		if _, err := section.Chain(base); err != nil {
+			reported[base.Origin] = true
+			b.add(drafts[name].values["baseConfig"].at, err)
+		}
+	}
+}
+
+// checkOrder refuses an order value that another policy has too, since nothing then says which is outside.
+func (b *builder) checkOrder(p settings.Policy, from *draftValue) {
+	given := b.cfg.Section(p).AspectOrder
+	if given == nil {
+		return
+	}
+	for _, other := range settings.Policies() {
+		reported := other > p && b.cfg.Section(other).AspectOrder != nil
+		if other != p && other.AspectOrderKey() != "" && !reported && b.cfg.AspectOrder(other) == *given {
+			b.addf(from.at, "%s: %d is also the order of %s; give the outer one a smaller number", p.AspectOrderKey(), *given, other.Section())
+		}
+	}
+}

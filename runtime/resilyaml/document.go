@@ -1,0 +1,151 @@
+package resilyaml
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/resilgen/resilgen/internal/settings"
+)
+
+// The limits on one file.
+const (
+	maxFileSize = 16 << 20
+	maxDepth    = 100
+	// maxAliased bounds what aliases add to a file when written out, a node counting as
+	// nodeSize bytes beside its text.
+	maxAliased = 64 << 20
+	nodeSize   = 32
+)
+
+// document is one YAML document of a file.
+type document struct {
+	from location
+	root field
+	// spring holds the properties under the key spring, which decide what applies.
+	spring *property
+}
+
+// parse splits a file into its documents, leaving out the empty ones.
+func (l *loader) parse(from location, data []byte) []*document {
+	if len(data) > maxFileSize {
+		l.addf(position{source: from.path}, "the file is larger than the limit of %d MiB", maxFileSize>>20)
+		return nil
+	}
+	var documents []*document
+	size := sizer{anchors: map[*yaml.Node]extent{}}
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		var node yaml.Node
+		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
+			return documents
+		} else if err != nil {
+			l.add(position{source: from.path}, syntaxError(from.path, data, err))
+			return nil
+		}
+		top := node.Content[0]
+		if _, culprit, err := size.measure(top, 0); err != nil {
+			l.addf(position{from.path, culprit.Line, culprit.Column}, "%w", err)
+			return nil
+		}
+		root := field{source: from.path, key: top, value: unalias(top)}
+		if root.isEmpty() {
+			continue
+		}
+		if !root.hasFields() {
+			l.addf(root.position(), "want YAML keys such as %q, each followed by a colon and a space", settings.Roots[0])
+			continue
+		}
+		doc := &document{from: from, root: root, spring: &property{}}
+		for _, f := range root.fields() {
+			if settings.Fold(f.name) == "spring" {
+				doc.spring.add(f)
+			}
+		}
+		documents = append(documents, doc)
+	}
+}
+
+var (
+	syntaxLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	mavenValue = regexp.MustCompile(`[:-] +(@[\w.-]+@)`)
+)
+
+// syntaxError gives the YAML library's error our form, and names the fix for its commonest causes.
+func syntaxError(path string, data []byte, err error) error {
+	message := err.Error()
+	match := syntaxLine.FindStringSubmatch(message)
+	if match == nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	message = message[len(match[0]):]
+	if strings.Contains(message, "UTF-8") {
+		message += "; save the file as UTF-8"
+	}
+	number, _ := strconv.Atoi(match[1]) // The library gives no number for the first line.
+	if lines := bytes.SplitN(data, []byte("\n"), number+2); len(lines) >= number && strings.Contains(message, "cannot start any token") {
+		line := lines[max(number, 1)-1]
+		if maven := mavenValue.FindSubmatch(line); maven != nil {
+			message += fmt.Sprintf("; put %s in quotes, or load the file that Maven has filtered", maven[1])
+		} else if bytes.ContainsRune(line, '\t') {
+			message += "; indent with spaces, not tabs"
+		}
+	}
+	if number > 0 {
+		path += ":" + match[1]
+	}
+	return fmt.Errorf("%s: invalid YAML: %s", path, message)
+}
+
+// extent is the size and height of a node with its aliases written out.
+type extent struct{ size, height int }
+
+// sizer enforces the limits on nesting and aliases, so that later passes may follow aliases freely.
+type sizer struct {
+	anchors map[*yaml.Node]extent // of the anchored nodes that have ended
+	aliased int
+}
+
+var errTooDeep = fmt.Errorf("keys are nested deeper than the limit of %d levels", maxDepth)
+
+func (s *sizer) measure(node *yaml.Node, depth int) (e extent, culprit *yaml.Node, err error) {
+	if node.Kind == yaml.AliasNode {
+		e, ended := s.anchors[node.Alias]
+		s.aliased += e.size
+		switch {
+		case !ended:
+			return e, node, fmt.Errorf("the alias *%s stands inside its own anchor", node.Value)
+		case s.aliased > maxAliased:
+			return e, node, fmt.Errorf("aliases expand the file by more than the limit of %d MiB", maxAliased>>20)
+		case depth+e.height > maxDepth:
+			return e, node, errTooDeep
+		}
+		return e, nil, nil
+	}
+	if depth > maxDepth {
+		return e, node, errTooDeep
+	}
+	e.size = nodeSize + len(node.Value)
+	for i, child := range node.Content {
+		levels := 1
+		if node.Kind == yaml.MappingNode {
+			key := unalias(node.Content[i&^1]).Value
+			levels += strings.Count(key, ".") + strings.Count(key, "[")
+		}
+		inner, culprit, err := s.measure(child, depth+levels)
+		if err != nil {
+			return e, culprit, err
+		}
+		e = extent{e.size + inner.size, max(e.height, inner.height+levels)}
+	}
+	if node.Anchor != "" {
+		s.anchors[node] = e
+	}
+	return e, nil, nil
+}

@@ -1,0 +1,230 @@
+package resilyaml
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/resilgen/resilgen/internal/settings"
+)
+
+// draft is the text that the documents and the environment give each key, layered but not yet
+// read. Only the winning text is expanded and judged, as in Spring.
+type draft struct {
+	*problems
+	sections [settings.NumPolicies]draftSection
+	layer    int // counts the documents, and then the environment
+	found    bool
+}
+
+type draftSection struct {
+	templates, instances map[string]*draftEntry
+	tags                 map[string]*draftValue
+	order                *draftValue
+}
+
+type draftEntry struct {
+	at          position
+	values      map[string]*draftValue // by the Key of a setting or of an older key
+	anySpelling bool
+}
+
+type draftValue struct {
+	at    position
+	layer int
+	texts []string // one, unless it is a list
+	// indexes is set for a list given item by item, as "key[0]".
+	indexes map[string]position
+	merged  bool
+}
+
+func (d *draft) addDocument(doc *document) {
+	d.layer++
+	for _, f := range doc.root.fields() {
+		if oneOf(f.name, settings.Roots...) && d.isFirst(f) {
+			d.addRoot(f)
+		}
+	}
+}
+
+func oneOf(name string, keys ...string) bool {
+	name = settings.Fold(name)
+	return name != "" && slices.ContainsFunc(keys, func(key string) bool { return settings.Fold(key) == name })
+}
+
+// isFirst reports a key that its mapping holds twice, which YAML forbids.
+func (d *draft) isFirst(f field) bool {
+	if f.repeats != 0 {
+		d.addf(f.position(), "%s: the key is already on line %d; join the two, or rename one", f.name+f.rest, f.repeats)
+	}
+	return f.repeats == 0
+}
+
+// fieldsOf returns the keys under f, and reports f if it holds anything else. want names such keys.
+func (d *draft) fieldsOf(f field, want string) []field {
+	switch {
+	case f.hasFields():
+		return slices.DeleteFunc(f.fields(), func(inner field) bool { return !d.isFirst(inner) })
+	case f.isList() && len(f.value.Content) > 0:
+		d.addf(f.position(), "%s: want %s under it, not a list; remove the dashes", f.name, want)
+	case f.isScalar() && !f.isEmpty():
+		d.addf(f.position(), "%s: want %s under it, each followed by a colon and a space, not the value %q", f.name, want, f.text())
+	}
+	return nil
+}
+
+func (d *draft) addRoot(root field) {
+	sections := d.fieldsOf(root, "sections such as retry")
+	d.found = d.found || root.hasFields() && len(sections) == 0 // "{}" says so on purpose.
+	for _, f := range sections {
+		if p, ok := policyOf(f.name); ok {
+			d.addSection(p, f)
+		} else if !oneOf(f.name, settings.JVMSections...) {
+			d.addf(f.position(), "%s: unknown section%s", f.name, sectionHint(f.name))
+		}
+	}
+}
+
+func policyOf(section string) (settings.Policy, bool) {
+	i := slices.IndexFunc(settings.Policies(), func(p settings.Policy) bool { return oneOf(section, p.Section()) })
+	return settings.Policy(max(i, 0)), i >= 0
+}
+
+func (d *draft) addSection(p settings.Policy, section field) {
+	s := &d.sections[p]
+	if s.instances == nil {
+		*s = draftSection{templates: map[string]*draftEntry{}, instances: map[string]*draftEntry{}, tags: map[string]*draftValue{}}
+	}
+	for _, f := range d.fieldsOf(section, "instances or configs") {
+		switch {
+		case oneOf(f.name, p.InstancesKeys()...):
+			d.addEntries(p, s.instances, f)
+		case oneOf(f.name, settings.TemplatesKey):
+			d.addEntries(p, s.templates, f)
+		case oneOf(f.name, settings.TagsKey):
+			for _, tag := range d.fieldsOf(f, "labels and their values") {
+				for tag.rest != "" {
+					tag = tag.extend()
+				}
+				s.tags[tag.name] = d.set(s.tags[tag.name], tag, nil)
+			}
+		case oneOf(f.name, p.AspectOrderKey()):
+			s.order = d.set(s.order, f, nil)
+		case oneOf(f.name, settings.MetricsKey) && isMetricsSwitch(f):
+		default:
+			d.addf(f.position(), "%s: unknown key under %s%s", f.name, p.Section(), sectionKeyHint(p, f))
+		}
+	}
+}
+
+// isMetricsSwitch tells Micrometer's switches from a misplaced instance that is called metrics.
+func isMetricsSwitch(f field) bool {
+	return !slices.ContainsFunc(f.fields(), func(inner field) bool { return !oneOf(inner.name, "enabled", "legacy") })
+}
+
+func (d *draft) addEntries(p settings.Policy, entries map[string]*draftEntry, group field) {
+	for _, f := range d.fieldsOf(group, "names") {
+		f = wholeName(p, f)
+		if f.isScalar() && !f.isEmpty() && fileSetting(p, f.name) != nil {
+			d.addf(f.position(), "%s: a setting needs a name above it; put it under %s.<name>", f.name, group.name)
+			continue
+		}
+		if isGroupKey(f.name) && f.hasFields() && !holdsSettings(p, f) {
+			d.addf(f.position(), "%s: it is no name; move it directly under %s", f.name, p.Section())
+			continue
+		}
+		entry := entries[f.name]
+		if entry == nil {
+			entry = &draftEntry{at: f.position(), values: map[string]*draftValue{}}
+			entries[f.name] = entry
+		}
+		for _, value := range d.fieldsOf(f, "settings") {
+			s := fileSetting(p, value.name)
+			if s == nil {
+				d.addf(value.position(), "%s: %s", value.name, unknownSetting(p, value))
+			} else if !s.JVMOnly {
+				entry.values[s.Key] = d.set(entry.values[s.Key], value, s)
+			}
+		}
+	}
+}
+
+// wholeName takes an entry's name to the end of a dotted key, since names such as
+// pkg.Interface.Method hold dots. A key that is given a value keeps its last step as the setting.
+func wholeName(p settings.Policy, f field) field {
+	for f.rest != "" && !strings.Contains(unalias(f.key).Value, "["+f.name+"]") {
+		next := f.fields()[0]
+		if next.rest == "" && !next.hasFields() && (!next.isEmpty() || fileSetting(p, next.name) != nil) ||
+			strings.HasPrefix(next.rest, "[") {
+			break
+		}
+		f = f.extend()
+	}
+	return f
+}
+
+// fileSetting finds the row that reads a key of an entry, or returns nil.
+func fileSetting(p settings.Policy, key string) *settings.Setting {
+	if s := p.Lookup(key); s != nil && s.Place&settings.InFile != 0 {
+		return s
+	}
+	if older := p.Older(key); older != nil {
+		return older.Setting(p)
+	}
+	return nil
+}
+
+// set returns the value that a key has once f is laid over old, which may be nil, as may the result.
+// s is nil for a key that is not a setting.
+func (d *draft) set(old *draftValue, f field, s *settings.Setting) *draftValue {
+	d.found = true
+	value := d.valueOf(f, s)
+	switch {
+	case value == nil:
+		return old
+	case old == nil || old.layer < d.layer || old.merged && !value.merged:
+		return value
+	case old.indexes != nil && value.indexes != nil:
+		for index, at := range value.indexes {
+			if first, ok := old.indexes[index]; ok {
+				d.addf(at, "%s[%s]: already set at %s; keep one of the two", f.name, index, first)
+			}
+			old.indexes[index] = at
+		}
+		old.texts = append(old.texts, value.texts...)
+	case !value.merged && !slices.Equal(old.texts, value.texts):
+		d.addf(value.at, "%s: already set at %s; keep one of the two", f.name, old.at)
+	}
+	return old
+}
+
+func (d *draft) valueOf(f field, s *settings.Setting) *draftValue {
+	value := &draftValue{at: f.position(), layer: d.layer, merged: f.merged}
+	if f.isScalar() {
+		value.texts = []string{f.text()}
+		return value
+	}
+	items := f.fields()
+	if s == nil || !s.Type.NamesCode() {
+		at := f.position()
+		if len(items) > 0 {
+			at = items[0].position()
+		}
+		d.addf(at, "%s: want one value on the key's own line%s", f.name, valueHint(f, s))
+		return nil
+	}
+	if !f.isList() {
+		value.indexes = map[string]position{}
+	}
+	for _, item := range items {
+		if _, err := strconv.ParseUint(item.name, 10, 31); err != nil || !item.isScalar() {
+			d.addf(item.position(), `%s: want a list of names, each on a line that starts with "- "`, f.name)
+			return nil
+		}
+		value.texts = append(value.texts, item.text())
+		if value.indexes != nil {
+			value.indexes[item.name] = item.position()
+		}
+	}
+	return value
+}

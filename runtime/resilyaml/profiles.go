@@ -1,0 +1,236 @@
+package resilyaml
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/resilgen/resilgen/internal/settings"
+)
+
+const maxProfiles = 100
+
+// profileSet is the active profiles, weakest first.
+type profileSet struct{ names []string }
+
+// activeDocuments returns the documents that apply, weakest first, and points the placeholders at them.
+// As in Spring, the documents that name no profile choose the profiles for the others.
+func (l *loader) activeDocuments(locations []location) []*document {
+	l.placeholders = newPlaceholders(l.env, nil)
+	var documents []*document
+	gather := func(profiles *profileSet) {
+		documents = l.gather(locations, profiles)
+		l.placeholders.documents, l.placeholders.all = documents, nil
+	}
+	gather(nil)
+	gather(nil) // Again, now that the placeholders in imports can see the files' own properties.
+	common := documents
+
+	// Before Spring Boot 2.4 a profile's document could include further profiles, and files still do.
+	var included []string
+	for first := true; ; first = false {
+		count := len(included)
+		for _, name := range l.includedProfiles(documents) {
+			if len(included) <= maxProfiles && !slices.Contains(included, name) {
+				included = append(included, name)
+			}
+		}
+		if !first && len(included) == count {
+			return documents
+		}
+		gather(l.chooseProfiles(common, included))
+	}
+}
+
+func (l *loader) includedProfiles(documents []*document) []string {
+	text, _ := l.env.property("spring.profiles.include")
+	names := splitList(text)
+	for _, doc := range documents {
+		names = append(names, l.list(doc, "profiles.include")...)
+	}
+	return names
+}
+
+func (l *loader) chooseProfiles(common []*document, included []string) *profileSet {
+	active := splitList(strings.Join(l.profiles, ","))
+	if !l.hasProfiles {
+		active, _ = l.springList(common, "profiles.active")
+	}
+	if active = slices.Concat(included, active); len(active) == 0 {
+		var given bool
+		if active, given = l.springList(common, "profiles.default"); !given {
+			active = []string{"default"}
+		}
+	}
+	set := &profileSet{}
+	var add func(names []string)
+	add = func(names []string) {
+		for _, name := range names {
+			switch {
+			case slices.Contains(set.names, name):
+			case len(set.names) == maxProfiles:
+				l.addf(position{source: "spring.profiles"}, "more profiles are active than the limit of %d", maxProfiles)
+				return
+			default:
+				set.names = append(set.names, name)
+				members, _ := l.springList(common, "profiles.group."+name)
+				add(members)
+			}
+		}
+	}
+	add(active)
+	return set
+}
+
+// springList reads a list under the key spring, from the environment or else the last document that has it.
+func (l *loader) springList(documents []*document, key string) (names []string, given bool) {
+	if text, ok := l.env.property("spring." + key); ok {
+		return splitList(text), true
+	}
+	for _, doc := range slices.Backward(documents) {
+		if doc.spring.find(key) != nil {
+			return l.list(doc, key), true
+		}
+	}
+	return nil, false
+}
+
+// list reads one document's list under the key spring, which may be written with commas.
+func (l *loader) list(doc *document, key string) []string {
+	var names []string
+	for _, item := range doc.spring.find(key).items() {
+		text, err := l.placeholders.expand(item.text())
+		if err != nil {
+			l.addf(item.position(), "spring.%s: %w", key, err)
+		}
+		names = append(names, splitList(text)...)
+	}
+	return names
+}
+
+// applies reports whether a document's conditions hold. While profiles is nil, none on a profile does.
+func (l *loader) applies(doc *document, profiles *profileSet) bool {
+	for _, platform := range l.list(doc, "config.activate.on-cloud-platform") {
+		if settings.Fold(platform) != l.cloudPlatform() {
+			return false
+		}
+	}
+	for _, key := range []string{"config.activate.on-profile", "profiles"} {
+		items := doc.spring.find(key).items()
+		if !slices.ContainsFunc(items, func(item *field) bool { return item.text() != "" }) {
+			continue
+		}
+		if profiles == nil {
+			return false
+		}
+		matched := false
+		for _, expression := range l.list(doc, key) {
+			ok, err := profiles.match(expression)
+			if err != nil {
+				l.addf(items[0].position(), "spring.%s: %q: %w", key, expression, err)
+			}
+			matched = matched || ok
+		}
+		if !matched {
+			return false
+		}
+	}
+	return true
+}
+
+// cloudPlatforms gives the variable by which Spring knows each platform, in the order it asks.
+var cloudPlatforms = []struct{ name, variable string }{
+	{"cloudfoundry", "VCAP_APPLICATION"},
+	{"cloudfoundry", "VCAP_SERVICES"},
+	{"heroku", "DYNO"},
+	{"sap", "HC_LANDSCAPE"},
+	{"nomad", "NOMAD_ALLOC_ID"},
+	{"kubernetes", "KUBERNETES_SERVICE_HOST"},
+	{"azureappservice", "WEBSITE_SITE_NAME"},
+}
+
+func (l *loader) cloudPlatform() string {
+	if forced, ok := l.env.property("spring.main.cloud-platform"); ok {
+		return settings.Fold(forced)
+	}
+	for _, platform := range cloudPlatforms {
+		if _, ok := l.env[platform.variable]; ok {
+			return platform.name
+		}
+	}
+	return "none"
+}
+
+// validProfile reports whether a profile's name may become part of a file's name.
+func validProfile(name string) bool {
+	return !strings.ContainsFunc(name, func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_.+@", r)
+	})
+}
+
+var profileToken = regexp.MustCompile(`[()&|!]|[^()&|!\s]([^()&|!]*[^()&|!\s])?`)
+
+// match evaluates a profile expression, such as "prod & (eu | !us)".
+func (s *profileSet) match(expression string) (bool, error) {
+	e := profileExpression{active: s.names, tokens: profileToken.FindAllString(expression, -1)}
+	result, err := e.sequence(0)
+	if err == nil && len(e.tokens) > 0 {
+		err = errExpression
+	}
+	return result && err == nil, err
+}
+
+var errExpression = errors.New(`want a profile expression such as "prod & (eu | !us)", with parentheses wherever & meets |`)
+
+type profileExpression struct{ active, tokens []string }
+
+// take consumes the next token if it is the given one.
+func (e *profileExpression) take(token string) bool {
+	if len(e.tokens) == 0 || e.tokens[0] != token {
+		return false
+	}
+	e.tokens = e.tokens[1:]
+	return true
+}
+
+// sequence reads operands that are all joined by & or all by |.
+func (e *profileExpression) sequence(depth int) (bool, error) {
+	result, err := e.operand(depth)
+	operator := "&"
+	if len(e.tokens) > 0 && e.tokens[0] == "|" {
+		operator = "|"
+	}
+	for err == nil && e.take(operator) {
+		var next bool
+		if next, err = e.operand(depth); operator == "&" {
+			result = result && next
+		} else {
+			result = result || next
+		}
+	}
+	return result, err
+}
+
+func (e *profileExpression) operand(depth int) (bool, error) {
+	switch {
+	case depth > maxDepth:
+		return false, fmt.Errorf("it is nested deeper than the limit of %d levels", maxDepth)
+	case e.take("!"):
+		result, err := e.operand(depth + 1)
+		return !result, err
+	case e.take("("):
+		result, err := e.sequence(depth + 1)
+		if err == nil && !e.take(")") {
+			err = errExpression
+		}
+		return result, err
+	case len(e.tokens) == 0 || strings.ContainsAny(e.tokens[0], ")&|"):
+		return false, errExpression
+	}
+	name := e.tokens[0]
+	e.tokens = e.tokens[1:]
+	return slices.Contains(e.active, name), nil
+}

@@ -1,0 +1,207 @@
+package resilyaml
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/resilgen/resilgen/runtime/resil"
+)
+
+// How many looks in a row must find the files unchanged before they are used.
+const (
+	quietLooks = 2
+	// quietLooksIfShorter is for a file that has lost lines, as a half-written one has.
+	quietLooksIfShorter = 10
+)
+
+// Watch follows the files that [Load] reads and calls apply, usually a registry's Reload, each
+// time they change. It blocks until ctx ends. It also applies the files as it first finds them, so
+// a change made since Load is not missed.
+//
+// A file that cannot be loaded, and an error from apply, go to report, once for each change; the
+// last good configuration stays in force. Both functions run on Watch's goroutine, and neither may be nil.
+//
+// Watch reads the files by name once a second, so it follows an editor's rename and a
+// Kubernetes ConfigMap's swap of links. It uses a change after two more looks have found the same
+// content, or ten if a file has lost lines. It reports, and does not apply, a file that
+//   - has become empty or lost all its settings (write "resilience4j: {}" to mean that);
+//   - ended with a line break, or with YAML's end marker "...", and no longer does;
+//   - is still open for writing, which is known on Linux for local files of the same user.
+func Watch(ctx context.Context, path string, apply func(*resil.Config) error, report func(error), options ...Option) {
+	w := watcher{options: newOptions(options), path: path, apply: apply, seen: snapshot{}}
+	w.load()
+	w.trusted = maps.Clone(w.seen)
+
+	ticker := time.NewTicker(w.pollInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		if ctx.Err() == nil {
+			if err := w.poll(); err != nil {
+				report(err)
+			}
+		}
+	}
+}
+
+// snapshot holds files by path, the absent ones too: a profile's file may yet appear.
+type snapshot map[string]fileState
+
+type fileState struct {
+	data     []byte
+	err      error
+	modified time.Time
+	writing  bool
+}
+
+func (a fileState) sameContent(b fileState) bool {
+	return bytes.Equal(a.data, b.data) && fmt.Sprint(a.err) == fmt.Sprint(b.err)
+}
+
+func (a fileState) same(b fileState) bool {
+	return a.sameContent(b) && a.modified.Equal(b.modified) && a.writing == b.writing
+}
+
+type watcher struct {
+	options
+	path  string
+	apply func(*resil.Config) error
+
+	seen  snapshot // the latest look
+	quiet int      // how many looks since then found the same
+	// judged is set once seen has been applied or reported.
+	judged bool
+	// trusted is what was last applied, or else what was first seen.
+	trusted snapshot
+	applied bool
+}
+
+func (w *watcher) poll() error {
+	w.quiet++
+	for path, before := range w.seen {
+		if now := w.look(path); !now.same(before) {
+			w.seen[path], w.quiet, w.judged = now, 0, false
+		}
+	}
+	if w.judged || w.quiet != quietLooks && w.quiet != quietLooksIfShorter {
+		return nil
+	}
+	w.judged = true
+	unchanged := maps.EqualFunc(w.seen, w.trusted, fileState.sameContent)
+	if unchanged && w.applied {
+		return nil
+	}
+
+	result := w.load()
+	if result.foundMore {
+		w.judged = false
+		return nil
+	}
+	if err := w.incomplete(); err != nil {
+		return err
+	}
+	switch {
+	case result.err != nil:
+		return result.err
+	case !result.found && unchanged:
+		return nil
+	case !result.found:
+		return fmt.Errorf(`%s: not applied: it holds no settings; to remove them all, write "resilience4j: {}"`, w.path)
+	case w.quiet < quietLooksIfShorter && w.lostLines():
+		w.judged = false
+		return nil
+	}
+	if err := w.apply(result.cfg); err != nil {
+		return err
+	}
+	w.trusted, w.applied = maps.Clone(w.seen), true
+	return nil
+}
+
+type loadResult struct {
+	cfg *resil.Config
+	err error
+	// found is set if the files hold settings.
+	found bool
+	// foundMore is set if the load needed a file that has not yet been seen to keep still.
+	foundMore bool
+}
+
+// load reads the configuration from the latest look, and leaves in it just the files that were needed.
+func (w *watcher) load() (result loadResult) {
+	needed := snapshot{}
+	l := newLoader(w.options, func(path string) ([]byte, error) {
+		file, ok := w.seen[path]
+		if !ok {
+			file, result.foundMore, w.quiet = w.look(path), true, 0
+		}
+		needed[path] = file
+		return file.data, file.err
+	})
+	result.cfg, result.err = l.load(location{path: w.path})
+	result.found, w.seen = l.found, needed
+	return result
+}
+
+func (w *watcher) look(path string) fileState {
+	file, err := w.open(path)
+	if err != nil {
+		return fileState{err: err}
+	}
+	defer file.Close()
+	var state fileState
+	if onDisk, ok := file.(*os.File); ok {
+		state.writing = isOpenForWriting(onDisk)
+	}
+	state.data, state.err = readBounded(file)
+	if info, err := file.Stat(); err == nil {
+		state.modified = info.ModTime()
+	}
+	return state
+}
+
+func (w *watcher) lostLines() bool {
+	for path, file := range w.seen {
+		if bytes.Count(file.data, []byte("\n")) < bytes.Count(w.trusted[path].data, []byte("\n")) {
+			return true
+		}
+	}
+	return false
+}
+
+// incomplete reports the files that show signs of being half-written.
+func (w *watcher) incomplete() error {
+	var errs []error
+	for _, path := range slices.Sorted(maps.Keys(w.seen)) {
+		now, before := w.seen[path], w.trusted[path]
+		var sign string
+		switch {
+		case now.err != nil:
+			continue
+		case now.writing:
+			sign = "it is still open for writing"
+		case len(bytes.TrimSpace(now.data)) == 0 && len(bytes.TrimSpace(before.data)) > 0:
+			sign = `it is empty; to remove its settings, write "resilience4j: {}"`
+		case hasEndMarker(before.data) && !hasEndMarker(now.data):
+			sign = `it no longer ends with the line "...", so it may be cut short`
+		case bytes.HasSuffix(before.data, []byte("\n")) && len(now.data) > 0 && !bytes.HasSuffix(now.data, []byte("\n")):
+			sign = "it no longer ends with a line break, so it may be cut short"
+		default:
+			continue
+		}
+		errs = append(errs, fmt.Errorf("%s: not applied: %s", path, sign))
+	}
+	return errors.Join(errs...)
+}
+
+func hasEndMarker(data []byte) bool { return bytes.HasSuffix(bytes.TrimSpace(data), []byte("\n...")) }
