@@ -55,7 +55,7 @@ func (s *bulkheadSpec) update(in instance) {
 	case s.bounds == nil:
 		b.slots.SetLimit(s.limit)
 	case finder == nil:
-		b.finder.Store(adaptive.New(&b.slots, s.limit, *s.bounds))
+		b.finder.Store(adaptive.New(&b.slots, s.limit, *s.bounds, b.clock.Now()))
 	default:
 		finder.Bound(*s.bounds)
 	}
@@ -80,61 +80,53 @@ func (b *Bulkhead) Metrics() BulkheadMetrics {
 	return BulkheadMetrics{MaxConcurrentCalls: int(b.slots.Limit()), ActiveCalls: int(b.slots.InUse()), WaitingCalls: b.slots.Waiting()}
 }
 
-// A bulkheadSlot is what an adaptive bulkhead needs to learn from a call.
-type bulkheadSlot struct {
-	finder *adaptive.Finder
-	start  time.Duration
+// quiet reports whether taking and returning a slot is all there is to do.
+func (b *Bulkhead) quiet() bool {
+	return b.finder.Load() == nil && b.events.wanted.Load()&(1<<EventCallPermitted|1<<EventCallFinished) == 0
 }
 
-func (b *Bulkhead) enter(ctx context.Context, f *frame) (bulkheadSlot, error) {
+// enter takes a slot, waiting for one if it may. For an adaptive bulkhead it returns the instant.
+func (b *Bulkhead) enter(ctx context.Context, f *frame) (time.Duration, error) {
 	finder := b.finder.Load()
 	if finder != nil && !finder.Admits(priorityOf(ctx)) {
-		return bulkheadSlot{}, b.refuse(ctx, EventCallRejected)
+		return 0, b.refuse(ctx, f, EventCallRejected)
 	}
 	if !b.slots.TryAcquire() {
 		maxWait := b.spec.Load().maxWait
 		f.fresh = f.fresh && maxWait == 0
 		if maxWait == 0 || !b.slots.Acquire(ctx, maxWait) {
-			return bulkheadSlot{}, b.refuseSlot(ctx)
+			return 0, b.refuseSlot(ctx, f)
 		}
 	}
 	b.note(ctx, EventCallPermitted)
 	if finder == nil {
-		return bulkheadSlot{}, nil
+		return 0, nil
 	}
-	return bulkheadSlot{finder, f.instant(b.clock)}, nil
+	return f.instant(b.clock), nil
 }
 
 // refuseSlot returns the error of a call that got no slot. A caller who cancelled was not refused.
-func (id *identity) refuseSlot(ctx context.Context) error {
+func (id *identity) refuseSlot(ctx context.Context, f *frame) error {
 	if cancelled(ctx) {
+		f.outcome = fromLimit
 		return ctx.Err()
 	}
-	return because(id.refuse(ctx, EventCallRejected), ctx.Err())
+	return because(id.refuse(ctx, f, EventCallRejected), ctx.Err())
 }
 
-func (b *Bulkhead) leave(ctx context.Context, f *frame, slot bulkheadSlot, p *Pipeline, err error) {
-	b.slots.Release()
+// left follows the release of a slot that was taken at the instant start.
+func (b *Bulkhead) left(ctx context.Context, f *frame, start time.Duration, p *Pipeline, err error) {
 	b.note(ctx, EventCallFinished)
-	if slot.finder != nil {
-		b.learn(ctx, f, slot, p, err)
-	}
-}
-
-func (b *Bulkhead) learn(ctx context.Context, f *frame, slot bulkheadSlot, p *Pipeline, err error) {
-	outcome := succeeded
-	if err != nil {
-		outcome = p.judge(ctx, f, err, nil, nil)
-	}
-	if outcome == neutral {
+	finder := b.finder.Load()
+	if finder == nil {
 		return
 	}
-	// Only a failure that ran out of time says anything about load.
-	overdue := outcome == failed && ctx.Err() != nil
-	if outcome == failed && !overdue {
+	// Of the failures, only one that ran out of time says anything about load.
+	overdue := err != nil && ctx.Err() != nil && p.judge(ctx, f, err, nil, nil) == failed
+	if err != nil && !overdue {
 		return
 	}
-	if limit, changed := slot.finder.Observe(slot.start, f.instant(b.clock), overdue); changed {
+	if limit, changed := finder.Observe(start, f.instant(b.clock), overdue); changed {
 		b.emit(ctx, Event{Type: EventLimitChanged, Limit: int(limit)})
 	}
 }

@@ -110,7 +110,7 @@ func (c *Cache[K, T]) Do(
 	if c.err != nil {
 		return v, c.err
 	}
-	if err = c.pipe.begin(ctx, &f); err != nil {
+	if err = ctx.Err(); err != nil && !c.pipe.runsLate(ctx, &f) {
 		return v, err
 	}
 	if e := c.slots.Peek(key); e != nil {

@@ -172,9 +172,9 @@ func (cb *CircuitBreaker) eachKey(visit func(*CircuitBreaker)) {
 // Acquire asks to make one call, for code that cannot be put in a function for [Do]. It returns
 // [ErrCircuitOpen], or a permit whose Done must be called.
 func (cb *CircuitBreaker) Acquire() (*Permit, error) {
-	permit, ok := cb.machine.Admit()
-	if !ok {
-		return nil, cb.refuse(context.Background(), permit)
+	permit, err := cb.admit(context.Background(), new(frame))
+	if err != nil {
+		return nil, err
 	}
 	return &Permit{breaker: cb, permit: permit, start: cb.clock.Now()}, nil
 }
@@ -205,14 +205,19 @@ func (p *Permit) Done(err error) {
 	}
 }
 
-func (cb *CircuitBreaker) refuse(ctx context.Context, refusal breaker.Permit) error {
+func (cb *CircuitBreaker) admit(ctx context.Context, f *frame) (breaker.Permit, error) {
+	permit, ok := cb.machine.Admit()
+	if ok {
+		return permit, nil
+	}
+	f.outcome = fromBarrier
 	if cb.perKey {
 		cb.totals.refused.Add(1) // The base's refusals are read from its machine, which counts them anyway.
 	}
-	if cb.events.wants(EventNotPermitted) && State(refusal.State()) != StateForcedOpen {
+	if cb.events.wants(EventNotPermitted) && State(permit.State()) != StateForcedOpen {
 		cb.emit(ctx, Event{Type: EventNotPermitted})
 	}
-	return cb.group.refusal
+	return permit, cb.group.refusal
 }
 
 var verdictEvents = [...]EventType{succeeded: EventSuccess, failed: EventError, neutral: EventIgnoredError}

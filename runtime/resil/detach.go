@@ -13,9 +13,9 @@ import (
 // runSegment takes a call through a segment and those after it.
 func runSegment[T any](ctx context.Context, f *frame, p *Pipeline, seg *segment, call func(context.Context) (T, error)) (T, error) {
 	if seg.rest == nil {
-		return run(ctx, f, seg.first, call)
+		return run(ctx, f, &seg.first, false, call)
 	}
-	return run(ctx, f, seg.first, func(ctx context.Context) (T, error) {
+	return run(ctx, f, &seg.first, false, func(ctx context.Context) (T, error) {
 		f.calls-- // The end of a segment is not the callee yet.
 		switch seg.hop {
 		case hopHedge:

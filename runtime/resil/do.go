@@ -22,18 +22,25 @@ func DoWithFallback[T any](
 	fallback func(ctx context.Context, cause error) (T, error), options ...CallOption,
 ) (v T, err error) {
 	f := frame{options: options}
-	pl := p.current()
-	if pl.rest != nil {
-		return v, fmt.Errorf("resil: pipeline %q runs its call on other goroutines; use resil.DoDetached", p.name)
+	pl := p.plan.Load()
+	if pl.config != p.core.config.Load() {
+		pl = p.replan()
 	}
-	if err = p.begin(ctx, &f); err != nil {
+	if pl.rest != nil {
+		return v, p.errDetached()
+	}
+	if err = ctx.Err(); err != nil && !p.runsLate(ctx, &f) {
 		return v, err
 	}
-	v, err = run(ctx, &f, pl.first, call)
+	v, err = run(ctx, &f, &pl.first, false, call)
 	if err != nil && fallback != nil {
 		return fallBack(ctx, &f, p, v, err, fallback)
 	}
 	return v, err
+}
+
+func (p *Pipeline) errDetached() error {
+	return fmt.Errorf("resil: pipeline %q runs its call on other goroutines; use resil.DoDetached", p.name)
 }
 
 // DoDetached is [DoWithFallback] for any pipeline, including one that hedges, abandons or has a
@@ -45,7 +52,7 @@ func DoDetached[T any](
 	fallback func(ctx context.Context, cause error) (T, error), options ...CallOption,
 ) (v T, err error) {
 	f := frame{options: slices.Clone(options)}
-	if err = p.begin(ctx, &f); err != nil {
+	if err = ctx.Err(); err != nil && !p.runsLate(ctx, &f) {
 		return v, err
 	}
 	v, err = runSegment(ctx, &f, p, &p.current().segment, call)

@@ -57,15 +57,11 @@ func (f *frame) again() bool {
 	return true
 }
 
-// begin returns the error of a context that has already ended, unless the pipeline is a fallback's
-// and may still have an answer for a caller who is merely late.
-func (p *Pipeline) begin(ctx context.Context, f *frame) error {
-	err := ctx.Err()
-	if err != nil && p.asFallback && !cancelled(ctx) {
-		f.late = true
-		return nil
-	}
-	return err
+// runsLate reports whether to go on although ctx has ended: a fallback may still have an answer
+// for a caller who is merely late.
+func (p *Pipeline) runsLate(ctx context.Context, f *frame) bool {
+	f.late = p.asFallback && !cancelled(ctx)
+	return f.late
 }
 
 // cancelled reports whether ctx was ended by someone who lost interest, not by a deadline.

@@ -61,9 +61,8 @@ func (h *hedger) mayHedge(ctx context.Context, f *frame) bool {
 // success or business error wins. A failure waits for the attempts still running, and starts none:
 // repeating after a failure is the retry's job.
 func runHedged[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment, call func(context.Context) (T, error)) (v T, err error) {
-	in, held, err := p.members[settings.Hedge].pin(f.options)
+	in, held, err := p.members[settings.Hedge].pin(f)
 	if err != nil {
-		f.outcome = fromBarrier
 		return v, err
 	}
 	defer held.release()

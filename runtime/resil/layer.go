@@ -8,28 +8,131 @@ import (
 	"github.com/resilgen/resilgen/runtime/internal/callopt"
 )
 
-// run takes a call through l and the layers inside it. No function that it reaches may start a
-// goroutine or pass call to an interface method: call would then escape, and be allocated.
-func run[T any](ctx context.Context, f *frame, l *layer, call func(context.Context) (T, error)) (T, error) {
-	switch {
-	case l == nil:
-		return invoke(ctx, f, call)
-	case l.keyed != nil:
-		return runKeyed(ctx, f, l, call)
-	case l.retry != nil:
-		return retry(ctx, f, l, call)
-	}
-	return attempt(ctx, f, l, call)
+// holdings is what one attempt has taken from a layer's policies and not yet given back.
+type holdings struct {
+	permit    breaker.Permit
+	start     time.Duration // when the breaker admitted the attempt
+	slotStart time.Duration // when an adaptive bulkhead did
+	limit     timeLimit
+	inBreaker bool
+	inSlot    bool
+	settled   bool
 }
 
-func invoke[T any](ctx context.Context, f *frame, call func(context.Context) (T, error)) (T, error) {
-	f.outcome, f.fresh = fromCallee, false
-	f.calls++
-	v, err := call(ctx)
-	if _, unsent := err.(*callopt.ReplayError); unsent { //nolint:errorlint // Only this call's own, not one that a callee wrapped.
-		f.outcome = fromBarrier
+// run takes a call through l and the layers inside it. again is set by the retry loop, which asks
+// for one attempt at a time.
+//
+// It is one long function because it is the whole of a healthy call, and each further function
+// would add a tenth to that. Nothing that it reaches may start a goroutine or pass call to an
+// interface method: call would then escape, and be allocated.
+func run[T any](ctx context.Context, f *frame, l *layer, again bool, call func(context.Context) (T, error)) (v T, err error) {
+	if l.keyed != nil {
+		return runKeyed(ctx, f, l, call)
+	}
+	var h holdings
+	defer func() {
+		if !h.settled {
+			l.abort(ctx, f, &h)
+		}
+	}()
+	p, inner := l.pipe, ctx
+
+	// On the way in, each policy runs unless one outside it has refused.
+	if l.retry != nil && !again && l.retry.earn(f) {
+		f.budget = &l.retry.budgeted
+	}
+	if l.throttle != nil {
+		err = l.throttle.admit(ctx, f)
+	}
+	if cb := l.breaker; cb != nil && err == nil {
+		if h.permit, h.inBreaker = cb.machine.AdmitClosed(); !h.inBreaker {
+			h.permit, err = cb.admit(ctx, f)
+			h.inBreaker = err == nil
+		}
+		if h.inBreaker {
+			h.start = f.instant(p.clock)
+		}
+	}
+	if rl := l.limiter; rl != nil && err == nil {
+		if rl.events.wants(EventSuccessfulAcquire) || !rl.permits.Take(f.instant(p.clock), p.permits) {
+			err = rl.acquire(ctx, f, p.permits)
+		}
+	}
+	if l.timeout != nil && err == nil {
+		inner = l.timeout.begin(ctx, f, livenessOf[T](p), &h.limit)
+	}
+	if b := l.bulkhead; b != nil && err == nil {
+		if h.inSlot = b.quiet() && b.slots.TryAcquire(); !h.inSlot {
+			h.slotStart, err = b.enter(inner, f)
+			h.inSlot = err == nil
+		}
+	}
+
+	switch {
+	case err != nil:
+	case l.inner != nil:
+		v, err = run(inner, f, l.inner, false, call)
+	default:
+		f.outcome, f.fresh = fromCallee, false
+		f.calls++
+		if v, err = call(inner); err != nil && unsent(err) {
+			f.outcome = fromBarrier
+		}
+	}
+
+	// On the way out, each policy that let the call in learns how it ended.
+	if b := l.bulkhead; h.inSlot {
+		h.inSlot = false
+		if b.slots.Release(); !b.quiet() {
+			b.left(inner, f, h.slotStart, p, err)
+		}
+	}
+	if h.limit.set() {
+		v, err = endTimeLimit(ctx, f, l, &h.limit, v, err)
+	}
+	repeats := l.retry != nil && !again && (err != nil || l.retry.spec.Load().result.or(&p.members[KindRetry]) != nil)
+	uncounted := l.retry != nil && !again && !repeats
+	if cb := l.breaker; h.inBreaker {
+		spec := cb.spec.Load()
+		m := spec.result.or(&p.members[KindCircuitBreaker])
+		if err == nil && m == nil && h.permit.State() == breaker.Closed && !cb.events.wants(EventSuccess) {
+			// What finish would do, and the retry's counting too in the same atomic addition.
+			successes := &cb.totals.successful
+			if uncounted {
+				successes, uncounted = l.joint, false
+			}
+			h.inBreaker = false
+			end := f.instant(p.clock)
+			successes.Add(end - h.start)
+			cb.machine.Succeed(h.permit, end, end-h.start > spec.slowAfter)
+		} else {
+			outcome := succeeded
+			if err != nil {
+				outcome = p.judge(ctx, f, err, spec.record, spec.ignore)
+			} else if m != nil && matchResult(p, m, v) {
+				outcome = failed
+			}
+			h.inBreaker = false
+			cb.finish(ctx, h.permit, h.start, f.instant(p.clock), outcome, err)
+		}
+	}
+	if l.throttle != nil {
+		l.throttle.finish(ctx, f, p, err)
+	}
+	h.settled = true
+	if repeats {
+		return repeat(ctx, f, l, call, v, err)
+	}
+	if uncounted {
+		l.retry.totals.successful.Count()
 	}
 	return v, err
+}
+
+// unsent reports whether err says that this call's arguments could not be made again.
+func unsent(err error) bool {
+	_, ok := err.(*callopt.ReplayError) //nolint:errorlint // Only this call's own, not one that a callee wrapped.
+	return ok
 }
 
 // runKeyed runs a copy of l that has the instances for the call's keys.
@@ -39,112 +142,21 @@ func runKeyed[T any](ctx context.Context, f *frame, l *layer, call func(context.
 	if len(own.keyed) == 0 {
 		own.keyed = nil
 	}
-	in, held, err := l.keyed[0].pin(f.options)
+	in, held, err := l.keyed[0].pin(f)
 	if err != nil {
-		f.outcome = fromBarrier
 		return v, err
 	}
 	defer held.release()
 	own.set(in)
-	return run(ctx, f, &own, call)
-}
-
-// holdings is what one attempt has taken from a layer's policies and not yet given back.
-type holdings struct {
-	permit    breaker.Permit
-	start     time.Duration // when the breaker admitted the attempt
-	limit     timeLimit
-	slot      bulkheadSlot
-	inBreaker bool
-	inSlot    bool
-	settled   bool
-}
-
-// attempt takes a call once through the policies of l that come after the retry.
-func attempt[T any](ctx context.Context, f *frame, l *layer, call func(context.Context) (T, error)) (v T, err error) {
-	var h holdings
-	defer func() {
-		if !h.settled {
-			l.abort(ctx, f, &h)
-		}
-	}()
-	if l.timeout != nil {
-		h.limit.liveness = livenessOf[T](l.pipe)
-	}
-	inner, err := l.enter(ctx, f, &h)
-	if err == nil {
-		if l.inner == nil {
-			v, err = invoke(inner, f, call)
-		} else {
-			v, err = run(inner, f, l.inner, call)
-		}
-	}
-	if h.inSlot {
-		h.inSlot = false
-		l.bulkhead.leave(inner, f, h.slot, l.pipe, err)
-	}
-	if h.limit.set() {
-		v, err = endTimeLimit(ctx, f, l, &h.limit, v, err)
-	}
-	if h.inBreaker {
-		outcome := succeeded
-		if spec := l.breaker.spec.Load(); err != nil {
-			outcome = l.pipe.judge(ctx, f, err, spec.record, spec.ignore)
-		} else if m := spec.result.or(&l.pipe.members[KindCircuitBreaker]); m != nil && matchResult(l.pipe, m, v) {
-			outcome = failed
-		}
-		h.inBreaker = false
-		l.breaker.finish(ctx, h.permit, h.start, f.instant(l.pipe.clock), outcome, err)
-	}
-	if l.throttle != nil {
-		l.throttle.finish(ctx, f, l.pipe, err)
-	}
-	h.settled = true
-	return v, err
-}
-
-// enter passes the layer's policies from the outside in, until one refuses. It returns the context
-// for the callee.
-func (l *layer) enter(ctx context.Context, f *frame, h *holdings) (context.Context, error) {
-	p := l.pipe
-	if l.throttle != nil {
-		if err := l.throttle.admit(ctx, f); err != nil {
-			f.outcome = fromLimit
-			return ctx, err
-		}
-	}
-	if l.breaker != nil {
-		if h.permit, h.inBreaker = l.breaker.machine.Admit(); !h.inBreaker {
-			f.outcome = fromBarrier
-			return ctx, l.breaker.refuse(ctx, h.permit)
-		}
-		h.start = f.instant(p.clock)
-	}
-	if l.limiter != nil {
-		if err := l.limiter.acquire(ctx, f, p.permits); err != nil {
-			f.outcome = fromLimit
-			return ctx, err
-		}
-	}
-	if l.timeout != nil {
-		ctx = l.timeout.begin(ctx, f, &h.limit)
-	}
-	if l.bulkhead != nil {
-		var err error
-		if h.slot, err = l.bulkhead.enter(ctx, f); err != nil {
-			f.outcome = fromLimit
-			return ctx, err
-		}
-		h.inSlot = true
-	}
-	return ctx, nil
+	return run(ctx, f, &own, false, call)
 }
 
 // abort gives everything back after a panic or runtime.Goexit, which is a failure.
 func (l *layer) abort(ctx context.Context, f *frame, h *holdings) {
 	f.outcome, f.fresh = fromCallee, false
 	if h.inSlot {
-		l.bulkhead.leave(ctx, f, h.slot, l.pipe, errPanicked)
+		l.bulkhead.slots.Release()
+		l.bulkhead.note(ctx, EventCallFinished)
 	}
 	if h.limit.set() {
 		h.limit.cancel()

@@ -5,6 +5,7 @@ import (
 
 	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/runtime/internal/callopt"
+	"github.com/resilgen/resilgen/runtime/internal/counter"
 )
 
 // A plan is a pipeline's policies laid out for running, in the order that one configuration gives.
@@ -19,7 +20,7 @@ type plan struct {
 }
 
 type segment struct {
-	first *layer // nil if the segment is only its hop
+	first layer // empty if the segment is only its hop
 	hop   hop
 	rest  *segment // nil after the last, whose hop is hopNone
 }
@@ -43,6 +44,8 @@ type layer struct {
 	timeout  *timeLimiter
 	bulkhead *Bulkhead
 	inner    *layer
+	// joint counts the successes of the retry and the breaker together, if there are both.
+	joint *counter.Striped
 	// keyed lists the policies above that each call replaces with its key's instance.
 	keyed []*member
 }
@@ -75,13 +78,14 @@ func (p *Pipeline) current() *plan {
 func (p *Pipeline) replan() *plan {
 	pl := &plan{config: p.core.config.Load()}
 	seg := &pl.segment
-	link := &seg.first
-	var open *layer // the layer that later policies may join
+	open := &seg.first // the layer that later policies may join
+	open.pipe = p
 	var last settings.Policy
 	cut := func(h hop) {
 		seg.hop, seg.rest = h, new(segment)
 		seg = seg.rest
-		link, open = &seg.first, nil
+		open, last = &seg.first, 0
+		open.pipe = p
 	}
 	for _, policy := range pl.config.Order(p.order) {
 		m := &p.members[policy]
@@ -92,12 +96,15 @@ func (p *Pipeline) replan() *plan {
 		case policy == settings.ThreadPool:
 			cut(hopPool)
 		default:
-			if open == nil || policy < last {
-				open = &layer{pipe: p}
-				*link, link = open, &open.inner
+			if policy < last {
+				open.inner = &layer{pipe: p}
+				open = open.inner
 			}
 			last = policy
 			open.set(m.group.base)
+			if policy == settings.CircuitBreaker && open.retry != nil {
+				open.joint = m.group.totals.jointly(open.retry.totals)
+			}
 			if m.key != "" {
 				open.keyed = append(open.keyed, m)
 			}
@@ -111,16 +118,17 @@ func (p *Pipeline) replan() *plan {
 }
 
 // pin returns the member's instance for one call.
-func (m *member) pin(options []CallOption) (instance, pin, error) {
+func (m *member) pin(f *frame) (instance, pin, error) {
 	if m.key == "" {
 		return m.group.base, pin{}, nil
 	}
-	for i := range options {
-		if value, ok := callopt.Option(options[i]).Key(m.key); ok {
+	for i := range f.options {
+		if value, ok := callopt.Option(f.options[i]).Key(m.key); ok {
 			in, held := m.group.pin(value)
 			return in, held, nil
 		}
 	}
 	id := m.group.def.id
+	f.outcome = fromBarrier
 	return nil, pin{}, fmt.Errorf("resil: %w", id.wrap(fmt.Errorf("the call needs the option resil.Key(%q, value)", m.key)))
 }

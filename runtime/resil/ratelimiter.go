@@ -80,15 +80,8 @@ func (rl *RateLimiter) Metrics() LimiterMetrics {
 	return LimiterMetrics{status.Limit, status.Balance, int(rl.waiting.Load()), status.NextWait}
 }
 
+// acquire is the whole way to permits. A pipeline first tries permits.Take, unless someone listens.
 func (rl *RateLimiter) acquire(ctx context.Context, f *frame, permits int64) error {
-	if rl.permits.Take(f.instant(rl.clock), permits) {
-		rl.note(ctx, EventSuccessfulAcquire)
-		return nil
-	}
-	return rl.reserve(ctx, f, permits)
-}
-
-func (rl *RateLimiter) reserve(ctx context.Context, f *frame, permits int64) error {
 	spec := rl.spec.Load()
 	maxWait := spec.maxWait
 	if maxWait > 0 {
@@ -97,10 +90,10 @@ func (rl *RateLimiter) reserve(ctx context.Context, f *frame, permits int64) err
 	}
 	reservation, ok := rl.permits.Reserve(permits, maxWait)
 	if rl.perKey && reservation.Wait > 0 {
-		rl.pressedUntil.Store(int64(f.now + min(reservation.Wait, settings.MaxDuration)))
+		rl.pressedUntil.Store(int64(f.instant(rl.clock) + min(reservation.Wait, settings.MaxDuration)))
 	}
 	if !ok {
-		return rl.refuse(ctx, EventFailedAcquire)
+		return rl.refuse(ctx, f, EventFailedAcquire)
 	}
 	if reservation.Wait > 0 {
 		f.fresh = false
@@ -109,6 +102,7 @@ func (rl *RateLimiter) reserve(ctx context.Context, f *frame, permits int64) err
 		rl.waiting.Add(-1)
 		if err != nil {
 			reservation.Cancel()
+			f.outcome = fromLimit
 			return err
 		}
 	}

@@ -54,20 +54,6 @@ type retrier struct {
 	budgeted
 }
 
-// retry runs a layer that has a retry. It is the first attempt only, kept small for healthy calls.
-func retry[T any](ctx context.Context, f *frame, l *layer, call func(context.Context) (T, error)) (T, error) {
-	r := l.retry
-	if r.earn(f) {
-		f.budget = &r.budgeted
-	}
-	v, err := attempt(ctx, f, l, call)
-	if err == nil && r.spec.Load().result.or(&l.pipe.members[KindRetry]) == nil {
-		r.totals.successful.Count()
-		return v, nil
-	}
-	return repeat(ctx, f, l, call, v, err)
-}
-
 // repeat goes on from a first attempt that returned v and err.
 func repeat[T any](ctx context.Context, f *frame, l *layer, call func(context.Context) (T, error), v T, err error) (T, error) {
 	r, p := l.retry, l.pipe
@@ -96,7 +82,7 @@ func repeat[T any](ctx context.Context, f *frame, l *layer, call func(context.Co
 			return v, loop.giveUp(ctx, f, because(ctx.Err(), err))
 		}
 		r.totals.more.Add(1)
-		v, err = attempt(ctx, f, l, call)
+		v, err = run(ctx, f, l, true, call)
 	}
 }
 

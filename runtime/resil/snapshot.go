@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"github.com/resilgen/resilgen/internal/settings"
-	"github.com/resilgen/resilgen/runtime/internal/counter"
 )
 
 // Snapshot is one named instance at one instant, for metrics and status pages. For an instance
@@ -35,55 +32,6 @@ type Snapshot struct {
 	spec  *spec
 }
 
-// Totals counts what an instance has seen since it was created. All its keys count together.
-type Totals struct {
-	// Successful and Failed count the calls that a breaker, timeout, throttle, balancer or fallback
-	// saw end so. For a retry or a hedge they count calls that ended at their first attempt, or with an
-	// error that is not retried. For a cache they count hits and misses.
-	Successful, Failed Calls
-	// Ignored counts the calls that were neutral to a breaker.
-	Ignored Calls
-	// Refused counts the calls that a breaker, limiter, bulkhead or throttle turned away, and the
-	// attempts that a retry or a hedge left out for lack of budget.
-	Refused uint64
-	// TimedOut counts the calls that a timeout ended.
-	TimedOut uint64
-	// Recovered counts the calls that succeeded at a later attempt of a retry or a hedge, or with
-	// a cache's stale answer.
-	Recovered uint64
-	// Exhausted counts the calls that a retry gave up on.
-	Exhausted uint64
-	// ExtraAttempts counts the attempts after the first that a retry or a hedge made.
-	ExtraAttempts uint64
-}
-
-// Calls is a number of calls and, for a breaker, how long they took.
-type Calls struct {
-	Count   uint64
-	Seconds float64
-	// Longest is the longest call of the last minute or two.
-	Longest time.Duration
-}
-
-type totals struct {
-	successful                                    counter.Striped
-	failed, ignored                               counter.Timer
-	refused, timedOut, recovered, exhausted, more atomic.Uint64
-}
-
-func (t *totals) read(now time.Duration) Totals {
-	return Totals{
-		Successful:    Calls(t.successful.Read(now)),
-		Failed:        Calls(t.failed.Read(now)),
-		Ignored:       Calls(t.ignored.Read(now)),
-		Refused:       t.refused.Load(),
-		TimedOut:      t.timedOut.Load(),
-		Recovered:     t.recovered.Load(),
-		Exhausted:     t.exhausted.Load(),
-		ExtraAttempts: t.more.Load(),
-	}
-}
-
 // Snapshots returns every instance of every scope, sorted by kind, name and scope.
 func (r *Registry) Snapshots() []Snapshot {
 	c := r.orDefault().core
@@ -105,7 +53,7 @@ func (r *Registry) Snapshots() []Snapshot {
 	for i, g := range groups {
 		s := &all[i]
 		*s = g.blankSnapshot()
-		s.Totals = g.totals.read(now)
+		s.Totals = g.totals.read(s.Kind, now)
 		s.add(g.base)
 		for _, e := range g.byKey.Entries() {
 			s.add(e.Value)
@@ -113,7 +61,7 @@ func (r *Registry) Snapshots() []Snapshot {
 		}
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(fallbacks), fallbackID.compare) {
-		all = append(all, Snapshot{Kind: KindFallback, Name: id.name, Scope: id.scope, Totals: fallbacks[id].read(now)})
+		all = append(all, Snapshot{Kind: KindFallback, Name: id.name, Scope: id.scope, Totals: fallbacks[id].read(KindFallback, now)})
 	}
 	return all
 }

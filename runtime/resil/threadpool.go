@@ -29,16 +29,14 @@ type threadPool struct {
 // runPooled runs the rest of the chain on one of the pool's workers. The caller leaves when its
 // context ends; the worker is held until the work ends.
 func runPooled[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment, call func(context.Context) (T, error)) (v T, err error) {
-	in, held, err := p.members[settings.ThreadPool].pin(f.options)
+	in, held, err := p.members[settings.ThreadPool].pin(f)
 	if err != nil {
-		f.outcome = fromBarrier
 		return v, err
 	}
 	defer held.release()
 	tp := in.(*threadPool)
 	if !tp.workers.Acquire(ctx) {
-		f.outcome = fromLimit
-		return v, tp.refuseSlot(ctx)
+		return v, tp.refuseSlot(ctx, f)
 	}
 	tp.note(ctx, EventCallPermitted)
 	return runElsewhere(ctx, f, p, rest, call, func() {

@@ -42,7 +42,7 @@ type throttle struct {
 
 func (t *throttle) admit(ctx context.Context, f *frame) error {
 	if !t.shedder.Admit(&t.spec.Load().config, f.instant(t.clock), priorityOf(ctx)) {
-		return t.refuse(ctx, EventCallRejected)
+		return t.refuse(ctx, f, EventCallRejected)
 	}
 	return nil
 }

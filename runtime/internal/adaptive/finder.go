@@ -57,8 +57,8 @@ type Finder struct {
 }
 
 // New takes over the limit of slots, starting from the one given.
-func New(slots *semaphore.Semaphore, limit int64, bounds Bounds) *Finder {
-	f := &Finder{slots: slots, limit: float64(limit), began: math.MinInt64}
+func New(slots *semaphore.Semaphore, limit int64, bounds Bounds, now time.Duration) *Finder {
+	f := &Finder{slots: slots, limit: float64(limit), began: now}
 	f.Bound(bounds)
 	return f
 }

@@ -107,18 +107,17 @@ type Permit struct {
 // State returns the current state. Reading it never moves it.
 func (b *Breaker) State() State { return b.phase.Load().state }
 
-// Admit asks to make a call. If it is refused, the permit only tells the state that refused.
-func (b *Breaker) Admit() (Permit, bool) {
-	if ph := b.phase.Load(); ph.state == Closed {
-		return Permit{phase: ph}, true
-	}
-	return b.admitSlow()
+// AdmitClosed is Admit for a closed breaker, small enough to be inlined. If it fails, ask Admit.
+func (b *Breaker) AdmitClosed() (Permit, bool) {
+	ph := b.phase.Load()
+	return Permit{phase: ph}, ph.state == Closed
 }
 
 // State returns the state in which the permit was given or refused.
 func (p Permit) State() State { return p.phase.state }
 
-func (b *Breaker) admitSlow() (Permit, bool) {
+// Admit asks to make a call. If it is refused, the permit only tells the state that refused.
+func (b *Breaker) Admit() (Permit, bool) {
 	for {
 		ph := b.phase.Load()
 		switch ph.state {

@@ -36,7 +36,9 @@ type Timer struct {
 // Add records one call.
 func (t *Timer) Add(d time.Duration) {
 	t.count.Add(1)
-	t.micros.Add(d.Microseconds())
+	if micros := d.Round(time.Microsecond).Microseconds(); micros != 0 {
+		t.micros.Add(micros)
+	}
 	t.noteLongest(d)
 }
 

@@ -29,6 +29,7 @@ type epoch struct {
 	period     time.Duration
 	limit      int64
 	lastPeriod int64 // the last that can be numbered
+	recent     atomic.Int64 // a period seen lately; checking it is cheaper than dividing
 	next       atomic.Int64
 }
 
@@ -75,7 +76,11 @@ func (l *Limiter) Init(limit int64, period time.Duration, c *clock.Clock) {
 // Reserve would not, when now is stale.
 func (l *Limiter) Take(now time.Duration, n int64) bool {
 	e := l.epoch.Load()
-	c := e.periodAt(now)
+	c := e.recent.Load()
+	if into := now - e.origin - time.Duration(c)*e.period; into < 0 || into >= e.period {
+		c = e.periodAt(now)
+		e.recent.Store(c)
+	}
 	for c <= e.lastPeriod {
 		next := e.next.Load()
 		end := e.first(next, c) + n
