@@ -1,0 +1,84 @@
+// Package resilprom exposes a registry's policies to Prometheus under the names and labels that
+// Resilience4j has in Micrometer, so that dashboards and alerts made for those carry over.
+//
+// The numbers are read from the registry at each scrape. Collecting adds nothing to a call.
+package resilprom
+
+import (
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/resilgen/resilgen/runtime/internal/metrics"
+	"github.com/resilgen/resilgen/runtime/resil"
+)
+
+// Option configures [NewCollector].
+type Option func(*collector)
+
+// WithKeys adds the gauges of single keys, and of a balancer's addresses, under names such as
+// resilience4j_circuitbreaker_key_state. Each instance shows at most limit keys in a scrape, the
+// most troubled first. Keys are arguments of calls: whoever can read the metrics can read them.
+func WithKeys(limit int) Option { return func(c *collector) { c.maxKeys = limit } }
+
+// NewCollector returns a collector for the instances of reg in all its scopes, including those
+// made later. A nil reg means [resil.Default].
+//
+// Labels depend on scopes and on a configuration that can be reloaded, so the collector describes
+// no metric ahead: it is what Prometheus calls unchecked. Register it once; it cannot be
+// unregistered. To expose two registries together, give each a label with
+// [prometheus.WrapRegistererWith].
+func NewCollector(reg *resil.Registry, options ...Option) prometheus.Collector {
+	c := &collector{reg: reg}
+	for _, option := range options {
+		option(c)
+	}
+	for _, f := range metrics.Families() {
+		c.families = append(c.families, newFamily(f))
+	}
+	return c
+}
+
+type collector struct {
+	reg      *resil.Registry
+	maxKeys  int
+	families []family // by metrics.Family.Index
+}
+
+// family describes a metric. A timer has a second one, for its longest call.
+type family struct{ main, longest *prometheus.Desc }
+
+func newFamily(f *metrics.Family) family {
+	describe := func(suffix, help string) *prometheus.Desc {
+		return prometheus.NewDesc(strings.ReplaceAll(f.Name, ".", "_")+suffix, help, nil, nil)
+	}
+	switch f.Type {
+	case metrics.Timer:
+		return family{describe("_seconds", f.Help), describe("_seconds_max", f.LongestHelp())}
+	case metrics.Counter:
+		return family{main: describe("_total", f.Help)}
+	default:
+		return family{main: describe("", f.Help)}
+	}
+}
+
+// Describe implements prometheus.Collector.
+func (*collector) Describe(chan<- *prometheus.Desc) {}
+
+// Collect implements prometheus.Collector.
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	labels := labeller{}
+	for in := range metrics.Read(c.reg, c.maxKeys) {
+		shared := labels.ofInstance(in)
+		for _, s := range in.Samples {
+			f, pairs := c.families[s.Family.Index], labels.with(shared, s.Label)
+			switch s.Family.Type {
+			case metrics.Timer:
+				out <- &series{desc: f.main, labels: pairs, form: metrics.Timer, value: s.Calls.Seconds, count: s.Calls.Count}
+				out <- &series{desc: f.longest, labels: pairs, form: metrics.Gauge, value: s.Calls.Longest.Seconds()}
+			default:
+				out <- &series{desc: f.main, labels: pairs, form: s.Family.Type, value: s.Value}
+			}
+		}
+	}
+}
