@@ -1,0 +1,42 @@
+package resilyaml_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/resilgen/resilgen/runtime/resilyaml"
+)
+
+// Any file and variable give a configuration or an error, and the same one each time.
+func FuzzParse(f *testing.F) {
+	files, err := filepath.Glob("testdata/*.y*ml")
+	if err != nil {
+		f.Fatal(err)
+	}
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(string(data), "RESIL_RETRY_INSTANCES_BILLING_RETRY_ERRORS_0_=${x:y}")
+	}
+	f.Add("spring.profiles: '!(a & (b | c))'\nresil.retry.instances[a.b].retryErrors[0]: ${${a:b}:c}", "resil.retry.tags[a]=b")
+	f.Add("a: &a {maxAttempts: 1}\nresil.retry.configs.a: {<<: [*a], baseConfig: a}", "RESIL_RETRY_TAGS_A=")
+	f.Fuzz(func(t *testing.T, yaml, variable string) {
+		load := func() string {
+			cfg, err := resilyaml.Parse([]byte(yaml), resilyaml.WithEnv(variable))
+			if (cfg == nil) == (err == nil) {
+				t.Fatalf("got %v and %v", cfg, err)
+			}
+			if err != nil {
+				return err.Error()
+			}
+			return describe(cfg)
+		}
+		if first, second := load(), load(); first != second && !strings.Contains(first, " limit of ") {
+			t.Errorf("first:\n%s\nthen:\n%s", first, second)
+		}
+	})
+}

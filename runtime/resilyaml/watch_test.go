@@ -1,0 +1,182 @@
+package resilyaml_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/resilgen/resilgen/runtime/resil"
+	"github.com/resilgen/resilgen/runtime/resilyaml"
+)
+
+// watched is a folder whose application.yml is being watched.
+type watched struct {
+	t         *testing.T
+	dir, path string
+	events    chan string
+}
+
+// watch runs test on a fake clock, once Watch has applied what prepare wrote: one attempt.
+func watch(t *testing.T, prepare, test func(w *watched)) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		w := &watched{t: t, dir: dir, path: filepath.Join(dir, "application.yml"), events: make(chan string, 100)}
+		prepare(w)
+		go resilyaml.Watch(t.Context(), w.path, func(cfg *resil.Config) error {
+			if describe(cfg) == attempts(13) {
+				return errors.New("unlucky")
+			}
+			w.events <- "applied " + describe(cfg)
+			return nil
+		}, func(err error) {
+			w.events <- strings.ReplaceAll(err.Error(), dir+string(filepath.Separator), "")
+		}, resilyaml.WithEnv("SPRING_PROFILES_ACTIVE=prod"))
+		time.Sleep(time.Second / 2) // The test then acts between two looks.
+		w.after(2, "applied "+attempts(1))
+		test(w)
+		w.after(60, "")
+	})
+}
+
+func holding(content string) func(*watched) { return func(w *watched) { w.write(content) } }
+
+func (w *watched) write(content string) { writeFile(w.t, w.path, content) }
+
+// after lets some seconds pass, and checks all that was applied and reported in them.
+func (w *watched) after(seconds time.Duration, want string) {
+	w.t.Helper()
+	time.Sleep(seconds * time.Second)
+	var got []string
+	for len(w.events) > 0 {
+		got = append(got, <-w.events)
+	}
+	checkError(w.t, errors.New(strings.Join(got, "\n")), want)
+}
+
+func TestWatchAppliesEachChangeOnce(t *testing.T) {
+	watch(t, holding(tries(1)), func(w *watched) {
+		w.write(tries(2))
+		w.after(2, "")
+		w.after(1, "applied "+attempts(2))
+		w.write(tries(2))
+		w.after(30, "")
+	})
+}
+
+func TestWatchFollowsAnEditorsRename(t *testing.T) {
+	watch(t, holding(tries(1)), func(w *watched) {
+		must(w.t, os.Rename(w.path, w.path+"~"))
+		w.after(1, "")
+		writeFile(w.t, w.path+".tmp", tries(2))
+		must(w.t, os.Rename(w.path+".tmp", w.path))
+		w.after(3, "applied "+attempts(2))
+	})
+}
+
+func TestWatchFollowsAConfigMap(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("making links needs a privilege")
+	}
+	publish := func(w *watched, version, content string) {
+		must(w.t, os.Mkdir(filepath.Join(w.dir, version), 0o700))
+		writeFile(w.t, filepath.Join(w.dir, version, "application.yml"), content)
+		must(w.t, os.Symlink(version, filepath.Join(w.dir, "..data_tmp")))
+		must(w.t, os.Rename(filepath.Join(w.dir, "..data_tmp"), filepath.Join(w.dir, "..data")))
+	}
+	watch(t, func(w *watched) {
+		publish(w, "..1", tries(1))
+		must(w.t, os.Symlink("..data/application.yml", w.path))
+	}, func(w *watched) {
+		publish(w, "..2", tries(2))
+		must(w.t, os.RemoveAll(filepath.Join(w.dir, "..1")))
+		w.after(3, "applied "+attempts(2))
+	})
+}
+
+func TestWatchFollowsProfilesAndImports(t *testing.T) {
+	watch(t, holding(tries(1)), func(w *watched) {
+		prod, more := filepath.Join(w.dir, "application-prod.yml"), filepath.Join(w.dir, "more.yml")
+		writeFile(w.t, more, tries(2))
+		writeFile(w.t, prod, "spring.config.import: more.yml\n")
+		w.after(5, "applied "+attempts(2))
+		writeFile(w.t, more, tries(3))
+		w.after(3, "applied "+attempts(3))
+		writeFile(w.t, more, "")
+		w.after(60, "more.yml: not applied: it is empty…")
+		must(w.t, os.Remove(prod))
+		w.after(10, "")
+		w.after(1, "applied "+attempts(1))
+	})
+}
+
+func TestWatchReportsOnceAndRecovers(t *testing.T) {
+	for _, c := range []struct{ content, want string }{
+		{tries(0), "1:1: maxAttempts: 0 is out of range…"},
+		{"resil: [\n", "…invalid YAML: did not find expected node content"},
+		{tries(13), "unlucky"},
+		{"", " not applied: it is empty…"},
+		{"# Settings\nresilience4j:\n  retry:\n", " not applied: it holds no settings…"},
+		{strings.TrimSuffix(tries(25), "5\n"), " not applied: it no longer ends with a line break…"},
+	} {
+		watch(t, holding(tries(1)), func(w *watched) {
+			w.write(c.content)
+			w.after(3, c.want)
+			w.after(60, "")
+			w.write(tries(25))
+			w.after(3, "applied "+attempts(25))
+		})
+	}
+	watch(t, holding(tries(1)), func(w *watched) {
+		must(w.t, os.Remove(w.path))
+		w.after(60, "open …")
+	})
+}
+
+// A writer that stops for a while, wherever in the file that is, has nothing applied until it ends.
+func TestWatchNeverAppliesPartOfAFile(t *testing.T) {
+	const before = "# Tries\nresil.retry.instances.a:\n  waitDuration:\n  maxAttempts: 1\n"
+	const whole = "# Tries\nresil.retry.instances.a:\n  waitDuration: 10s\n  maxAttempts: 25\n"
+	for end, pause := range map[string]time.Duration{"": 10 * time.Second, "...\n": time.Minute} {
+		for cut := range len(whole+end) - 1 {
+			watch(t, holding(before+end), func(w *watched) {
+				w.write((whole + end)[:cut])
+				time.Sleep(pause)
+				for len(w.events) > 0 {
+					if event := <-w.events; strings.HasPrefix(event, "applied") {
+						w.t.Errorf("%s from %q", event, (whole + end)[:cut])
+					}
+				}
+				w.write(whole + end)
+				w.after(3, "applied retry a maxAttempts=25 waitDuration=10s")
+			})
+		}
+	}
+}
+
+func TestWatchRemovesAllSettingsWhenToldTo(t *testing.T) {
+	watch(t, holding(tries(1)), func(w *watched) {
+		w.write("resilience4j: {}\n")
+		w.after(3, "applied ")
+	})
+}
+
+func TestWatchReloadsARegistryUntilItsContextEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "resilience.yaml")
+		writeFile(t, path, tries(2))
+		reg := newRegistry(t, nil)
+		p := newPipeline(t, reg, "a", resil.UseRetry())
+
+		ctx, cancel := context.WithTimeout(t.Context(), 250*time.Millisecond)
+		defer cancel()
+		resilyaml.Watch(ctx, path, reg.Reload, func(err error) { t.Error(err) }, resilyaml.WithEnv(), resilyaml.WithPollInterval(100*time.Millisecond))
+		checkAttempts(t, p, io.EOF, 0, 500)
+	})
+}
