@@ -18,7 +18,11 @@ const (
 	// target is the latency aimed at, as a multiple of the backend's latency without a queue. A
 	// short queue keeps the backend busy.
 	target = 1.5
-	// A round has at least minSamples, and a limit's worth if that is more.
+	// spare is added to the limit aimed at, since a small backend idles whenever its queue is empty.
+	spare = 1
+	// headroom is the limit, as a multiple of the calls in flight, that a backend with no queue gets.
+	headroom = 1.5
+	// A round has at least minSamples, and twice the limit if that is more.
 	minSamples = 30
 	// probeEvery is the number of rounds between looks at the latency without a queue.
 	probeEvery = 50
@@ -43,6 +47,7 @@ type Finder struct {
 	// ranksSeen has a bit for each rank that called in this round, and above those for the last.
 	ranksSeen atomic.Uint32
 	peak      atomic.Int64 // the most calls in flight in this round
+	full      atomic.Bool  // a call found no slot in this round
 
 	mu       sync.Mutex
 	bounds   Bounds
@@ -93,7 +98,13 @@ func (f *Finder) Admits(rank int) bool {
 			reserved += reserve
 		}
 	}
-	return reserved == 0 || inUse == 0 || inUse < limit-int64(math.Ceil(reserved*float64(limit)))
+	if inUse == 0 || inUse < limit-int64(math.Ceil(reserved*float64(limit))) {
+		return true
+	}
+	if !f.full.Load() {
+		f.full.Store(true)
+	}
+	return reserved == 0
 }
 
 // Observe learns from a call that succeeded or ran out of time, and returns the limit.
@@ -121,30 +132,33 @@ func (f *Finder) Observe(start, end time.Duration, overdue bool) (limit int64, c
 // endRound sets the next limit from a round's mean latency and its most calls in flight.
 func (f *Finder) endRound(latency, inFlight float64) {
 	f.rounds++
-	pressed := inFlight >= 0.7*f.limit
-	switch {
+	switch full := f.full.Swap(false); {
 	case f.overdue*10 > f.samples:
 		f.probing = 0
 		f.set(inFlight / 2)
-	case f.probing > 0 && latency < 0.6*f.probing && f.limit > float64(f.bounds.Min):
-		f.probe(latency, inFlight) // Half the calls were nearly twice as fast: there may be a queue still.
+	case f.probing > 0 && latency < 0.7*f.probing && f.limit > float64(f.bounds.Min):
+		f.probe(latency, inFlight) // Half the calls were markedly faster: there may be a queue still.
 	case f.probing > 0:
 		f.baseline, f.probing, f.rounds = latency, 0, 0
 		f.set(2 * f.limit)
-	case !pressed:
-		// The limit is not what holds calls back, so it has no reason to move unless latency leaps.
-		if f.baseline > 0 && latency > 2*target*f.baseline && inFlight > 1 {
-			f.probe(latency, inFlight)
-		} else if f.baseline == 0 || latency < f.baseline {
+	case !full:
+		// The limit held nobody back, so probing would refuse calls for nothing. The baseline follows
+		// the latency slowly, and a limit that is nearly reached makes room.
+		f.baseline += (latency - f.baseline) * 0.1
+		if f.rounds == 1 {
 			f.baseline = latency
 		}
-	case f.baseline == 0 || f.rounds >= probeEvery || latency > 1.6*target*f.baseline:
+		if latency < target*f.baseline {
+			f.set(max(f.limit, headroom*inFlight))
+		}
+		f.rounds = min(f.rounds, probeEvery-5)
+	case f.baseline == 0 || f.rounds >= probeEvery || latency > 1.6*target*f.baseline && inFlight > 2*spare:
 		f.probe(latency, inFlight)
 	default:
 		if latency < f.baseline {
 			f.baseline = (f.baseline + latency) / 2
 		}
-		f.set(f.limit * (1 + target*f.baseline/latency) / 2)
+		f.set((f.limit + f.limit*target*f.baseline/latency + spare) / 2)
 	}
 }
 
