@@ -2,6 +2,7 @@ package resil
 
 import (
 	"io"
+	"reflect"
 
 	"github.com/resilgen/resilgen/runtime/internal/callopt"
 )
@@ -17,10 +18,11 @@ func Key(name, value string) CallOption { return CallOption(callopt.Key(name, va
 // seek after all, because it is a pipe or has been closed, the call is not repeated. Attempts that
 // overlap, under a hedge or after being abandoned, must not share a reader.
 func Rewind(r io.Seeker) CallOption {
-	if r == nil {
+	// A nil pointer in the interface is how an optional reader is left out.
+	if v := reflect.ValueOf(r); r == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return CallOption{}
 	}
-	start, err := position(r)
+	start, err := r.Seek(0, io.SeekCurrent)
 	return CallOption(callopt.Replay(func() bool {
 		if err != nil {
 			return false
@@ -28,14 +30,4 @@ func Rewind(r io.Seeker) CallOption {
 		_, err := r.Seek(start, io.SeekStart)
 		return err == nil
 	}))
-}
-
-// position survives a nil pointer in an interface, which the callee may well accept.
-func position(r io.Seeker) (offset int64, err error) {
-	defer func() {
-		if recover() != nil {
-			err = io.ErrUnexpectedEOF
-		}
-	}()
-	return r.Seek(0, io.SeekCurrent)
 }

@@ -66,6 +66,8 @@ type breakerSpec struct {
 	slowAfter      time.Duration
 	record, ignore errorList
 	result         configuredResult
+
+	annotatesInitial bool
 }
 
 func newBreakerSpec(v settings.Values, code code) *breakerSpec {
@@ -88,6 +90,8 @@ func newBreakerSpec(v settings.Values, code code) *breakerSpec {
 		record:    code.errors("recordErrors", "recordFailurePredicate"),
 		ignore:    code.errors("ignoreErrors", "ignoreExceptionPredicate"),
 		result:    newConfiguredResult(v, code, "recordResultPredicate"),
+
+		annotatesInitial: v["initialState"].Layer == settings.FromAnnotation,
 	}
 	if rule := code.one("tripWhen").trip; rule != nil {
 		s.config.Trip = func(c window.Counts, consecutive int64) bool { return rule(newCounts(c, consecutive)) }
@@ -110,8 +114,12 @@ func (s *breakerSpec) create(id identity) instance {
 
 func (s *breakerSpec) update(in instance) {
 	cb := in.(*CircuitBreaker)
-	cb.spec.Store(s)
+	old := cb.spec.Swap(s)
 	cb.machine.Configure(&s.config)
+	// An annotation's initialState holds even if someone named the breaker before it was declared.
+	if s.annotatesInitial && s.config.Initial != old.config.Initial {
+		cb.machine.Restart(old.config.Initial, s.config.Initial)
+	}
 }
 
 // CircuitBreaker refuses calls to a backend that keeps failing, and probes for its recovery.
@@ -265,6 +273,8 @@ func (id *identity) announce(c breaker.Change) {
 		id.note(ctx, EventReset)
 	}
 }
+
+func (cb *CircuitBreaker) retire() { cb.machine.Retire() }
 
 func (cb *CircuitBreaker) worth() keyed.Worth {
 	status := cb.machine.Status()

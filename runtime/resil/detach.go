@@ -21,19 +21,19 @@ func runSegment[T any](ctx context.Context, f *frame, p *Pipeline, seg *segment,
 		case hopHedge:
 			return runHedged(ctx, f, p, seg.rest, call)
 		case hopPool:
-			return runPooled(ctx, f, p, seg.rest, call)
+			return runPooled(ctx, f, p, seg, call)
 		default:
-			return runElsewhere(ctx, f, p, seg.rest, call, nil)
+			return runElsewhere(ctx, f, p, seg, call, nil)
 		}
 	})
 }
 
-// runElsewhere runs the rest of the chain on a new goroutine, and waits for it as long as ctx lasts.
+// runElsewhere runs what follows seg on a new goroutine, and waits for it as long as ctx lasts.
 // The goroutine calls finished, if that is not nil, when the work ends.
 func runElsewhere[T any](
-	ctx context.Context, f *frame, p *Pipeline, rest *segment, call func(context.Context) (T, error), finished func(),
+	ctx context.Context, f *frame, p *Pipeline, seg *segment, call func(context.Context) (T, error), finished func(),
 ) (v T, err error) {
-	crew := newCrew(p, rest, call, 1)
+	crew := newCrew(p, seg.rest, call, 1)
 	defer crew.dismiss()
 	crew.start(ctx, f, nil, finished)
 	select {
@@ -41,8 +41,29 @@ func runElsewhere[T any](
 		return r.deliver(f)
 	case <-ctx.Done():
 		f.calls++
+		if seg.inSlot {
+			crew.afterwards = p.prolongSlot(f)
+		}
 		return v, ctx.Err()
 	}
+}
+
+// prolongSlot takes a second slot of the bulkhead that the call is in, over the limit if need be,
+// because the caller is about to return the first while the work goes on.
+func (p *Pipeline) prolongSlot(f *frame) (release func()) {
+	m := &p.members[KindBulkhead]
+	if m.group == nil {
+		m = &p.members[KindThreadPool]
+	}
+	in, held, _ := m.pin(f) // The key has been found once already.
+	defer held.release()
+	if tp, ok := in.(*threadPool); ok {
+		tp.workers.Force()
+		return tp.workers.Release
+	}
+	slots := &in.(*Bulkhead).slots
+	slots.Force()
+	return slots.Release
 }
 
 // A crew is the goroutines that work on one call. Each hands its result to the caller, or disposes
@@ -52,6 +73,8 @@ type crew[T any] struct {
 	rest    *segment
 	call    func(context.Context) (T, error)
 	reports chan *report[T]
+	// afterwards, if set before dismiss, is called when a report has been disposed of.
+	afterwards func()
 
 	mu        sync.Mutex
 	dismissed bool
@@ -116,6 +139,9 @@ func (c *crew[T]) dismiss() {
 // dispose closes a result that nobody waits for. A panic has no caller to reach, and raising it
 // here would end the process, so it is logged.
 func (c *crew[T]) dispose(r *report[T]) {
+	if c.afterwards != nil {
+		defer c.afterwards()
+	}
 	if r.returned {
 		discard(&r.frame, c.pipe, r.value)
 	} else if r.panicked != nil {

@@ -20,6 +20,13 @@ type instance interface {
 	addTo(*Snapshot)
 }
 
+// retire stops whatever an evicted instance has running.
+func retire(in instance) {
+	if running, ok := in.(interface{ retire() }); ok {
+		running.retire()
+	}
+}
+
 // A group is the instances that have one name in one scope: the base, and one for each key.
 // They share their totals, so that the number of metrics does not follow the number of keys.
 type group struct {
@@ -48,7 +55,7 @@ var refusals = [settings.NumPolicies]error{
 func newGroup(c *core, d *definition, scope string) *group {
 	g := &group{core: c, def: d, scope: scope, totals: new(totals)}
 	g.refusal = &policyError{d.id.policy, d.id.name, refusals[d.id.policy]}
-	g.byKey.Worth = instance.worth
+	g.byKey.Worth, g.byKey.Evicted = instance.worth, retire
 	g.base = g.create("", false)
 	return g
 }

@@ -22,7 +22,9 @@ type plan struct {
 type segment struct {
 	first layer // empty if the segment is only its hop
 	hop   hop
-	rest  *segment // nil after the last, whose hop is hopNone
+	// inSlot says that a bulkhead of either kind stands outside the hop.
+	inSlot bool
+	rest   *segment // nil after the last, whose hop is hopNone
 }
 
 type hop uint8
@@ -81,8 +83,9 @@ func (p *Pipeline) replan() *plan {
 	open := &seg.first // the layer that later policies may join
 	open.pipe = p
 	var last settings.Policy
+	inSlot := false
 	cut := func(h hop) {
-		seg.hop, seg.rest = h, new(segment)
+		seg.hop, seg.inSlot, seg.rest = h, inSlot, new(segment)
 		seg = seg.rest
 		open, last = &seg.first, 0
 		open.pipe = p
@@ -112,6 +115,7 @@ func (p *Pipeline) replan() *plan {
 				cut(hopAbandon)
 			}
 		}
+		inSlot = inSlot || m.group != nil && policy.Directive() == settings.Bulkhead.Directive()
 	}
 	p.plan.Store(pl)
 	return pl

@@ -27,9 +27,10 @@ type Snapshot struct {
 	// RejectionRate is the percentage of calls that a throttle is shedding.
 	RejectionRate float64
 
-	parts int // instances added so far
-	group *group
-	spec  *spec
+	parts  int // instances added so far
+	source instance
+	group  *group
+	spec   *spec
 }
 
 // Snapshots returns every instance of every scope, sorted by kind, name and scope.
@@ -69,7 +70,7 @@ func (r *Registry) Snapshots() []Snapshot {
 func (g *group) blankSnapshot() Snapshot {
 	return Snapshot{
 		Kind: Kind(g.def.id.policy), Name: g.def.id.name, Scope: g.scope, Keyed: g.keyed.Load(),
-		group: g, spec: g.def.spec.Load(),
+		source: g.base, group: g, spec: g.def.spec.Load(),
 	}
 }
 
@@ -87,11 +88,17 @@ func (s *Snapshot) PerKey() []Snapshot {
 	all := make([]Snapshot, len(entries))
 	for i, e := range entries {
 		all[i] = s.group.blankSnapshot()
-		all[i].Key = e.Key
+		all[i].Key, all[i].source = e.Key, e.Value
 		all[i].add(e.Value)
 	}
 	slices.SortFunc(all, func(a, b Snapshot) int { return cmp.Compare(a.Key, b.Key) })
 	return all
+}
+
+// CircuitBreaker returns the breaker that the snapshot is of, or nil for another kind.
+func (s *Snapshot) CircuitBreaker() *CircuitBreaker {
+	cb, _ := s.source.(*CircuitBreaker)
+	return cb
 }
 
 // Setting returns the value in force for one of the instance's settings, as a file would spell

@@ -28,7 +28,7 @@ type threadPool struct {
 
 // runPooled runs the rest of the chain on one of the pool's workers. The caller leaves when its
 // context ends; the worker is held until the work ends.
-func runPooled[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment, call func(context.Context) (T, error)) (v T, err error) {
+func runPooled[T any](ctx context.Context, f *frame, p *Pipeline, seg *segment, call func(context.Context) (T, error)) (v T, err error) {
 	in, held, err := p.members[settings.ThreadPool].pin(f)
 	if err != nil {
 		return v, err
@@ -39,7 +39,7 @@ func runPooled[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment,
 		return v, tp.refuseSlot(ctx, f)
 	}
 	tp.note(ctx, EventCallPermitted)
-	return runElsewhere(ctx, f, p, rest, call, func() {
+	return runElsewhere(ctx, f, p, seg, call, func() {
 		tp.workers.Release()
 		tp.note(ctx, EventCallFinished)
 	})

@@ -68,6 +68,7 @@ type Breaker struct {
 	mu        sync.Mutex
 	config    *Config
 	openWaits backoff.Series
+	retired   bool
 }
 
 // A phase is one stay in a state. A permit points to the phase that gave it, and counts only

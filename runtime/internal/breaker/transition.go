@@ -28,6 +28,24 @@ func (b *Breaker) Reset() {
 	b.unlockAndTell(change)
 }
 
+// Restart gives another first state, silently, to a breaker that is in the first state it was given
+// and has seen no call.
+func (b *Breaker) Restart(was, initial State) {
+	if s := b.Status(); s.State == was && s.Calls == 0 && s.Refused == 0 {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.enter(initial, b.clock.Now())
+	}
+}
+
+// Retire stops the timers of a breaker that is no longer used, which could keep each other going.
+func (b *Breaker) Retire() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.retired = true
+	b.phase.Load().stopTimer()
+}
+
 // move leaves a phase, unless another goroutine has done so already.
 func (b *Breaker) move(from *phase, to State) {
 	b.mu.Lock()
@@ -74,6 +92,7 @@ func (b *Breaker) enter(to State, now time.Duration) Change {
 func (b *Breaker) schedule(ph *phase, now time.Duration) {
 	ph.stopTimer()
 	switch config := b.config; {
+	case b.retired:
 	case ph.state == Open && config.AutoHalfOpen:
 		ph.timer = time.AfterFunc(ph.until-now, func() { b.move(ph, HalfOpen) })
 	case ph.state == HalfOpen && config.MaxHalfOpen >= time.Millisecond:

@@ -64,6 +64,7 @@ type Limiter struct {
 	epoch atomic.Pointer[epoch]
 	clock *clock.Clock
 	mu    sync.Mutex
+	used  bool // in an earlier epoch
 }
 
 // Init readies a zero Limiter. Its first period starts now.
@@ -179,7 +180,8 @@ func (l *Limiter) Status() Status {
 	return s
 }
 
-// Configure changes the refills. The current balance stays, whether spare or owed.
+// Configure changes the refills. The current balance stays, whether spare or owed, unless the
+// limiter has never been used: then it is as if made with these settings.
 func (l *Limiter) Configure(limit int64, period time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -200,5 +202,9 @@ func (l *Limiter) renumber(e *epoch) {
 func (l *Limiter) replace(e *epoch, limit int64, period time.Duration) {
 	next := e.next.Swap(sealed)
 	c := e.periodAt(l.clock.Now())
-	l.epoch.Store(newEpoch(e.origin+time.Duration(c)*e.period, period, limit, e.balance(next, c)))
+	balance := e.balance(next, c)
+	if l.used = l.used || next != 0; !l.used {
+		balance = limit
+	}
+	l.epoch.Store(newEpoch(e.origin+time.Duration(c)*e.period, period, limit, balance))
 }

@@ -147,6 +147,10 @@ func appendParts(parts []reflect.Value, v reflect.Value) []reflect.Value {
 		for i := range v.Len() {
 			parts = append(parts, v.Index(i))
 		}
+	case reflect.Map:
+		for _, element := range v.Seq2() {
+			parts = append(parts, element)
+		}
 	default:
 	}
 	return parts

@@ -27,6 +27,7 @@ type Pool struct {
 	mu        sync.Mutex
 	config    Config
 	busy      int
+	forced    int // workers that exist only until the next Release
 	idleSince []time.Duration // oldest first
 	queue     queue.Queue
 }
@@ -61,10 +62,23 @@ func (p *Pool) Acquire(ctx context.Context) bool {
 	return true
 }
 
+// Force takes a worker even if none is free.
+func (p *Pool) Force() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.busy++
+	p.forced++
+}
+
 // Release ends a call. Its worker goes on to the first call in the queue, or turns idle.
 func (p *Pool) Release() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.forced > 0 {
+		p.forced--
+		p.busy--
+		return
+	}
 	if p.queue.Len() > 0 && p.busy <= p.config.Max {
 		p.queue.Grant()
 		return

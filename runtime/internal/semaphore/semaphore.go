@@ -56,6 +56,9 @@ func (s *Semaphore) Acquire(ctx context.Context, maxWait time.Duration) bool {
 	return true
 }
 
+// Force takes a slot even if none is free.
+func (s *Semaphore) Force() { s.word.Add(1) }
+
 // Release returns a slot.
 func (s *Semaphore) Release() {
 	if s.word.Add(-1) >= waiting {
