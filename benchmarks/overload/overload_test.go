@@ -48,10 +48,7 @@ func adaptiveBulkhead(t *testing.T) overload.Guard {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return func(ctx context.Context, call func(context.Context) error) error {
-		_, err := resil.Do(ctx, p, func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) })
-		return err
-	}
+	return overload.Through(p)
 }
 
 func failsafeLimiter(*testing.T) overload.Guard {

@@ -39,6 +39,14 @@ type Scenario struct {
 // Guard protects one call to the backend.
 type Guard func(ctx context.Context, call func(context.Context) error) error
 
+// Through returns the guard that runs calls through p.
+func Through(p *resil.Pipeline) Guard {
+	return func(ctx context.Context, call func(context.Context) error) error {
+		_, err := resil.Do(ctx, p, func(ctx context.Context) (struct{}, error) { return struct{}{}, call(ctx) })
+		return err
+	}
+}
+
 // Result is what callers got.
 type Result struct {
 	// Before and After are the goodput, the answers in time, as a share of the backend's capacity

@@ -36,11 +36,11 @@ func (c *Counter) Add(now, span time.Duration) {
 	}
 }
 
-// Sum returns the count at the instant now.
+// Sum returns the count at the instant now, and that of the next tenth if now is a little stale.
 func (c *Counter) Sum(now, span time.Duration) (sum int64) {
 	n := tenth(now, span)
 	for i := range c.words {
-		if word := c.words[i].Load(); (n-word>>countBits)&tagMask < buckets {
+		if word := c.words[i].Load(); (n+1-word>>countBits)&tagMask <= buckets {
 			sum += int64(word & countMask)
 		}
 	}

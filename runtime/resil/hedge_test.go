@@ -1,0 +1,249 @@
+package resil_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/resilgen/resilgen/runtime/resil"
+)
+
+var (
+	errOutage = errors.New("outage")
+	errNoSuch = errors.New("no such thing")
+)
+
+// ownPipeline returns a pipeline called "p" in a registry of its own.
+func ownPipeline(t *testing.T, policies ...resil.Policy) (*resil.Pipeline, *resil.Registry) {
+	t.Helper()
+	reg, err := resil.NewRegistry()
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, err := reg.Pipeline("p", policies...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p, reg
+}
+
+func snapshotOfKind(t *testing.T, reg *resil.Registry, kind resil.Kind) resil.Snapshot {
+	t.Helper()
+	for _, s := range reg.Snapshots() {
+		if s.Kind == kind {
+			return s
+		}
+	}
+	t.Fatalf("the registry has no %v", kind)
+	return resil.Snapshot{}
+}
+
+// timedAnswer is what one attempt does.
+type timedAnswer struct {
+	after time.Duration
+	err   error
+}
+
+// answering returns a callee whose nth attempt gives the nth answer, with n as its result.
+func answering(attempts *atomic.Int32, answers ...timedAnswer) func(context.Context) (int, error) {
+	return func(ctx context.Context) (int, error) {
+		n := int(attempts.Add(1))
+		a := answers[min(n, len(answers))-1]
+		select {
+		case <-time.After(a.after):
+			return n, a.err
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+}
+
+func TestHedgeRace(t *testing.T) {
+	const ms = time.Millisecond
+	tests := []struct {
+		name     string
+		also     []resil.Policy
+		answers  []timedAnswer
+		winner   int
+		err      error
+		took     time.Duration
+		attempts int32
+	}{
+		{"a prompt call is not hedged", nil, []timedAnswer{{19 * ms, nil}}, 1, nil, 19 * ms, 1},
+		{"the hedge wins", nil, []timedAnswer{{time.Hour, nil}, {5 * ms, nil}}, 2, nil, 25 * ms, 2},
+		{"the first wins after all", nil, []timedAnswer{{30 * ms, nil}, {time.Hour, nil}}, 1, nil, 30 * ms, 2},
+		{"the third wins", nil, []timedAnswer{{time.Hour, nil}, {time.Hour, nil}, {ms, nil}}, 3, nil, 41 * ms, 3},
+		{"no more than maxAttempts", nil, []timedAnswer{{time.Second, nil}}, 1, nil, time.Second, 3},
+		{"a prompt failure is not hedged", nil, []timedAnswer{{ms, errOutage}}, 1, errOutage, ms, 1},
+		{"a failure waits for the others", nil, []timedAnswer{{35 * ms, nil}, {ms, errOutage}}, 1, nil, 35 * ms, 2},
+		{"all fail", nil, []timedAnswer{{25 * ms, errNoSuch}, {10 * ms, errOutage}}, 2, errOutage, 30 * ms, 2},
+		{
+			"a business error decides",
+			[]resil.Policy{resil.Ignore(resil.WithError("errNoSuch", errNoSuch))},
+			[]timedAnswer{{time.Hour, nil}, {ms, errNoSuch}}, 2, errNoSuch, 21 * ms, 2,
+		},
+		{
+			"the callee's error beats a refused hedge",
+			[]resil.Policy{resil.UseBulkhead("maxConcurrentCalls=1")},
+			[]timedAnswer{{50 * ms, errOutage}}, 1, errOutage, 50 * ms, 1,
+		},
+		{
+			"a retry repeats the race",
+			[]resil.Policy{resil.UseRetry("waitDuration=100ms")},
+			[]timedAnswer{{ms, errOutage}, {time.Hour, nil}, {ms, nil}}, 3, nil, 122 * ms, 3,
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				p, _ := ownPipeline(t, append(test.also, resil.UseHedge("delay=20ms", "maxAttempts=3"))...)
+				var attempts atomic.Int32
+				start := time.Now()
+				winner, err := resil.DoDetached(t.Context(), p, answering(&attempts, test.answers...), nil)
+				took := time.Since(start)
+				synctest.Wait()
+				if winner != test.winner || !errors.Is(err, test.err) || took != test.took || attempts.Load() != test.attempts {
+					t.Errorf("got attempt %d of %d with %v after %v; want attempt %d of %d with %v after %v",
+						winner, attempts.Load(), err, took, test.winner, test.attempts, test.err, test.took)
+				}
+			})
+		})
+	}
+}
+
+type hedgedBody struct {
+	io.Reader
+	ctx    context.Context
+	closed atomic.Bool
+}
+
+func (b *hedgedBody) Close() error {
+	b.closed.Store(true)
+	return nil
+}
+
+func TestHedgeClosesLosersAndKeepsTheWinnerAlive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, reg := ownPipeline(t, resil.UseHedge("delay=20ms"), resil.UseCircuitBreaker(), resil.UseTimeout("timeoutDuration=1s"))
+		bodies := make(chan *hedgedBody, 2)
+		var attempts atomic.Int32
+		got, err := resil.DoDetached(t.Context(), p, func(ctx context.Context) (io.ReadCloser, error) {
+			body := &hedgedBody{Reader: strings.NewReader("text"), ctx: ctx}
+			bodies <- body
+			if attempts.Add(1) == 1 {
+				<-ctx.Done() // and succeeds all the same
+			}
+			return body, nil
+		}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Minute)
+		loser, winner := <-bodies, <-bodies
+		if !loser.closed.Load() || loser.ctx.Err() == nil {
+			t.Errorf("the loser: closed %v, context %v", loser.closed.Load(), loser.ctx.Err())
+		}
+		if winner.closed.Load() || winner.ctx.Err() != nil {
+			t.Errorf("the winner: closed %v, context %v", winner.closed.Load(), winner.ctx.Err())
+		}
+		if err := got.Close(); err != nil || !winner.closed.Load() || winner.ctx.Err() == nil {
+			t.Errorf("after Close: %v, closed %v, context %v", err, winner.closed.Load(), winner.ctx.Err())
+		}
+		if totals := snapshotOfKind(t, reg, resil.KindHedge).Totals; totals.ExtraAttempts != 1 || totals.Recovered != 1 {
+			t.Errorf("totals %+v, want one extra attempt that won", totals)
+		}
+	})
+}
+
+func TestHedgeLosersAreNeutralToTheBreaker(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, reg := ownPipeline(t, resil.UseHedge("delay=20ms"), resil.UseCircuitBreaker())
+		var attempts atomic.Int32
+		if _, err := resil.DoDetached(t.Context(), p, answering(&attempts, timedAnswer{time.Hour, nil}, timedAnswer{}), nil); err != nil {
+			t.Fatal(err)
+		}
+		synctest.Wait()
+		if got := snapshotOfKind(t, reg, resil.KindCircuitBreaker).Breaker.Counts; got != (resil.Counts{BufferedCalls: 1}) {
+			t.Errorf("the breaker has %+v, want one success", got)
+		}
+	})
+}
+
+func TestHedgeRaisesAPanicAndCancelsTheRest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, reg := ownPipeline(t, resil.UseHedge("delay=20ms"), resil.UseBulkhead())
+		defer func() {
+			synctest.Wait()
+			if got, active := recover(), snapshotOfKind(t, reg, resil.KindBulkhead).Bulkhead.ActiveCalls; got != "boom" || active != 0 {
+				t.Errorf("recovered %v with %d calls still active", got, active)
+			}
+		}()
+		var attempts atomic.Int32
+		_, _ = resil.DoDetached(context.Background(), p, func(ctx context.Context) (int, error) {
+			if attempts.Add(1) == 2 {
+				panic("boom")
+			}
+			<-ctx.Done()
+			return 0, ctx.Err()
+		}, nil)
+	})
+}
+
+func TestHedgeEndsWithItsCaller(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _ := ownPipeline(t, resil.UseHedge("delay=20ms"))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		var attempts atomic.Int32
+		hang := make(chan struct{})
+		defer close(hang)
+		_, err := resil.DoDetached(ctx, p, func(context.Context) (int, error) {
+			if attempts.Add(1) == 1 {
+				<-hang
+			}
+			return 0, errOutage
+		}, nil)
+		if !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, errOutage) {
+			t.Errorf("got %v, want the deadline and the last real error", err)
+		}
+	})
+}
+
+func TestHedgeAtAQuantileCutsTheTailForFewExtraCalls(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, reg := ownPipeline(t, resil.UseHedge("quantile=0.9", "delay=10s"))
+		latencies := make(chan time.Duration, 10_000)
+		random := rand.New(rand.NewPCG(1, 2))
+		for range cap(latencies) {
+			latency := time.Duration(5_000+random.IntN(10_000)) * time.Microsecond
+			if random.IntN(25) == 0 {
+				latency = time.Second
+			}
+			latencies <- latency
+		}
+		const calls = 3000
+		slow := 0
+		for range calls {
+			start := time.Now()
+			_, err := resil.DoDetached(t.Context(), p, func(ctx context.Context) (int, error) {
+				return answering(new(atomic.Int32), timedAnswer{<-latencies, nil})(ctx)
+			}, nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if time.Since(start) >= time.Second {
+				slow++
+			}
+		}
+		extra := snapshotOfKind(t, reg, resil.KindHedge).Totals.ExtraAttempts
+		if slow > calls/200 || extra > calls*12/100 {
+			t.Errorf("%d of %d calls were slow, for %d extra attempts; unhedged, one in 25 is", slow, calls, extra)
+		}
+	})
+}
