@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/resilgen/resilgen/internal/settings"
 )
@@ -40,8 +42,11 @@ type draftValue struct {
 
 func (d *draft) addDocument(doc *document) {
 	d.layer++
+	afterRoot := false
 	for _, f := range doc.root.fields() {
-		if oneOf(f.name, settings.Roots...) && d.isFirst(f) {
+		// A line of ours that is indented with odd spaces lands at the top, among the keys of others.
+		afterRoot = oneOf(strings.TrimSpace(f.name), settings.Roots...) || afterRoot && hasOddIndent(f)
+		if afterRoot && d.checkKey(f) {
 			d.addRoot(f)
 		}
 	}
@@ -52,19 +57,30 @@ func oneOf(name string, keys ...string) bool {
 	return name != "" && slices.ContainsFunc(keys, func(key string) bool { return settings.Fold(key) == name })
 }
 
-// isFirst reports a key that its mapping holds twice, which YAML forbids.
-func (d *draft) isFirst(f field) bool {
-	if f.repeats != 0 {
+// hasOddIndent reports whether a key starts with what looks like a space and is none to YAML.
+func hasOddIndent(f field) bool {
+	first, _ := utf8.DecodeRuneInString(f.name)
+	return first > unicode.MaxASCII && unicode.IsSpace(first)
+}
+
+// checkKey refuses a key that is not where it seems to be, or that its mapping holds twice.
+func (d *draft) checkKey(f field) bool {
+	switch {
+	case hasOddIndent(f):
+		d.addf(f.position(), "%+q: the line is indented with something other than plain spaces; retype them", f.name)
+	case f.repeats != 0:
 		d.addf(f.position(), "%s: the key is already on line %d; join the two, or rename one", f.name+f.rest, f.repeats)
+	default:
+		return true
 	}
-	return f.repeats == 0
+	return false
 }
 
 // fieldsOf returns the keys under f, and reports f if it holds anything else. want names such keys.
 func (d *draft) fieldsOf(f field, want string) []field {
 	switch {
 	case f.hasFields():
-		return slices.DeleteFunc(f.fields(), func(inner field) bool { return !d.isFirst(inner) })
+		return slices.DeleteFunc(f.fields(), func(inner field) bool { return !d.checkKey(inner) })
 	case f.isList() && len(f.value.Content) > 0:
 		d.addf(f.position(), "%s: want %s under it, not a list; remove the dashes", f.name, want)
 	case f.isScalar() && !f.isEmpty():

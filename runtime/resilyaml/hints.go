@@ -105,7 +105,7 @@ func unknownSetting(p settings.Policy, f field) string {
 	}
 	var keys []string
 	for _, s := range p.Settings() {
-		if s.Place&settings.InFile != 0 && !s.JVMOnly {
+		if s.Place&settings.InFile != 0 {
 			keys = append(append(keys, s.Key), s.Aliases...)
 		}
 	}

@@ -170,6 +170,10 @@ func TestRefusals(t *testing.T) {
 		{name: "properties file", yaml: "resilience4j.retry.instances.a.maxAttempts=3", wantErr: "1:1: want YAML keys such as…"},
 		{name: "tab", yaml: "resil:\n\tretry: {}", wantErr: "2: invalid YAML: …; indent with spaces, not tabs"},
 		{name: "Maven placeholder", yaml: "info:\n  version: @project.version@", wantErr: "2: invalid YAML: …; put @project.version@ in quotes, or load the file that Maven has filtered"},
+		{name: "Markdown fence", yaml: "```yaml\nresil: {}\n```", wantErr: "1: invalid YAML: …; remove the Markdown fence"},
+		{name: "no-break space after a colon", yaml: retry + "budget:\u00a05\n maxAttempts: 2", wantErr: "3: invalid YAML: …; line 2 has a no-break space (U+00A0), which YAML does not take for a space"},
+		{name: "no-break space as indentation", yaml: "resil:\n\u00a0retry: {}\nresil.retry.instances:\n \u00a0a: {}\nother:\n\u00a0key: 1",
+			wantErr: `2:1: "\u00a0retry": the line is indented with something other than plain spaces; retype them` + "\n4:2: …retype them"},
 		{name: "Latin-1", yaml: "# caf\xe9 au lait\n", wantErr: " invalid YAML: …; save the file as UTF-8"},
 	})
 }

@@ -35,21 +35,18 @@ func newPipeline(t *testing.T, reg *resil.Registry, name string, policies ...res
 	return p
 }
 
-// failWith makes a call that always fails with cause, and returns when each attempt began.
-func failWith(t *testing.T, p *resil.Pipeline, cause error) (began []time.Duration, err error) {
+// failWith makes a call that always fails with cause, and returns the millisecond at which each attempt began.
+func failWith(t *testing.T, p *resil.Pipeline, cause error) (began []int64, err error) {
 	start := time.Now()
 	_, err = resil.Do(t.Context(), p, func(context.Context) (int, error) {
-		began = append(began, time.Since(start))
+		began = append(began, time.Since(start).Milliseconds())
 		return 0, cause
 	})
 	return began, err
 }
 
-func checkAttempts(t *testing.T, p *resil.Pipeline, cause error, milliseconds ...time.Duration) {
+func checkAttempts(t *testing.T, p *resil.Pipeline, cause error, milliseconds ...int64) {
 	t.Helper()
-	for i := range milliseconds {
-		milliseconds[i] *= time.Millisecond
-	}
 	if got, _ := failWith(t, p, cause); !slices.Equal(got, milliseconds) {
 		t.Errorf("on %v: attempts began at %v, want %v", cause, got, milliseconds)
 	}

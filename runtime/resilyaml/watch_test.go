@@ -50,9 +50,9 @@ func holding(content string) func(*watched) { return func(w *watched) { w.write(
 func (w *watched) write(content string) { writeFile(w.t, w.path, content) }
 
 // after lets some seconds pass, and checks all that was applied and reported in them.
-func (w *watched) after(seconds time.Duration, want string) {
+func (w *watched) after(seconds int, want string) {
 	w.t.Helper()
-	time.Sleep(seconds * time.Second)
+	time.Sleep(time.Duration(seconds) * time.Second)
 	var got []string
 	for len(w.events) > 0 {
 		got = append(got, <-w.events)
