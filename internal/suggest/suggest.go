@@ -9,23 +9,32 @@ import (
 // longest bounds the words compared, since comparing is quadratic in their length.
 const longest = 200
 
+// farthest is the most slips a word may hold. Long names that differ by more, such as two classes
+// of one Java package, are different names.
+const farthest = 5
+
 // Closest returns the candidate nearest to word, ignoring case, or "" when none is near.
 func Closest(word string, candidates []string) string {
 	if word == "" || len(word) > longest {
 		return ""
 	}
 	typed := strings.ToLower(word)
-	best, bestDistance := "", len(typed)/3+2
+	best, bestDistance := "", min(len(typed)/3+1, farthest)+1
 	partial := ""
 	for _, candidate := range candidates {
 		if len(candidate) > longest {
 			continue
 		}
 		known := strings.ToLower(candidate)
-		if d := distance(typed, known); d < bestDistance && d < len(typed) {
-			best, bestDistance = candidate, d
+		if max(len(typed)-len(known), len(known)-len(typed)) < bestDistance {
+			if d := distance(typed, known); d < bestDistance && d < len(typed) {
+				best, bestDistance = candidate, d
+			}
 		}
-		if partial == "" && min(len(typed), len(known)) > 3 && (strings.Contains(known, typed) || strings.Contains(typed, known)) {
+		// The word may be a part of the candidate, or the candidate with something added: at the
+		// end, or else not much, since "BusinessException" does not stand for "Exception".
+		extends := strings.HasPrefix(typed, known) || strings.Contains(typed, known) && len(typed)-len(known) <= farthest
+		if partial == "" && min(len(typed), len(known)) > 3 && (strings.Contains(known, typed) || extends) {
 			partial = candidate
 		}
 	}

@@ -26,6 +26,20 @@ func TestClosest(t *testing.T) {
 	}
 }
 
+func TestAnotherClassIsNoSlip(t *testing.T) {
+	classes := []string{"Exception", "java.lang.RuntimeException", "java.io.IOException"}
+	for word, want := range map[string]string{
+		"com.acme.BusinessException":         "",
+		"BusinessException":                  "",
+		"java.lang.IllegalArgumentException": "",
+		"java.net.IOException":               "java.io.IOException",
+	} {
+		if got := Closest(word, classes); got != want {
+			t.Errorf("Closest(%q) = %q, want %q", word, got, want)
+		}
+	}
+}
+
 func TestHint(t *testing.T) {
 	if got, want := Hint("retyr", []string{"retry"}), `; did you mean "retry"?`; got != want {
 		t.Errorf("got %q, want %q", got, want)
