@@ -15,7 +15,8 @@ type Snapshot struct {
 	Name, Scope string
 	// Key is set only in the snapshots that PerKey returns.
 	Key string
-	// Keyed says that the instance is grouped by key, and Keys how many it holds now.
+	// Keyed says that the instance is grouped by key, and Keys how many it holds now. A
+	// balancer is keyed by address, and has Breaker filled in: an ejected address is StateOpen.
 	Keyed  bool
 	Keys   int
 	Totals Totals
@@ -83,6 +84,9 @@ func (s *Snapshot) add(in instance) {
 func (s *Snapshot) PerKey() []Snapshot {
 	if s.group == nil {
 		return nil
+	}
+	if balancer, ok := s.group.base.(*balancerPolicy); ok {
+		return balancer.perAddress()
 	}
 	entries := s.group.byKey.Entries()
 	all := make([]Snapshot, len(entries))
