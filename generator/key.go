@@ -1,0 +1,123 @@
+package generator
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/resilgen/resilgen/parser"
+	"github.com/resilgen/resilgen/templates"
+)
+
+// formats gives, for each format of a key, the type that its function takes and that function's package.
+var formats = map[parser.KeyFormat]struct {
+	format        templates.Format
+	convert, path string
+}{
+	parser.Verbatim: {},
+	parser.String:   {convert: "string"},
+	parser.Int:      {templates.FormatInt, "int64", templates.StrconvPath},
+	parser.Uint:     {templates.FormatUint, "uint64", templates.StrconvPath},
+	parser.Bool:     {templates.FormatBool, "bool", templates.StrconvPath},
+	parser.Stringer: {format: templates.CallString},
+	parser.Float:    {templates.FloatBits, "float64", templates.MathPath},
+}
+
+func (m *method) keyValue(key parser.Key) templates.Value {
+	prefix := func(fields int) string {
+		return strings.Join(slices.Concat([]string{m.param(key.Param)}, key.Fields[:fields]), ".")
+	}
+	format := formats[key.Format]
+	v := templates.Value{Expr: prefix(len(key.Fields)), Format: format.format}
+	if key.Deref {
+		v.Expr = "*" + v.Expr
+	}
+	if !slices.Equal(key.Type, parser.Expr{{Kind: parser.Name, Text: format.convert}}) {
+		v.Convert = format.convert
+	}
+	for _, fields := range key.Nillable {
+		v.Nillable = append(v.Nillable, prefix(fields))
+	}
+	return v
+}
+
+// lastName returns the end of a key's path, or "" for a parameter without a name.
+func (m *method) lastName(key parser.Key) string {
+	if len(key.Fields) > 0 {
+		return unexported(key.Fields[len(key.Fields)-1])
+	}
+	return m.model.Params[key.Param].Name
+}
+
+func (m *method) buildKeys() {
+	for _, key := range m.guard.Keys {
+		out := templates.Key{Name: key.Name, Value: m.keyValue(key)}
+		if len(key.Nillable) > 0 {
+			out.Var = m.locals.take(m.lastName(key), m.lastName(key)+"Key")
+		}
+		m.out.Call.Keys = append(m.out.Call.Keys, out)
+	}
+}
+
+// cacheKey is the type of a cache's keys.
+type cacheKey struct {
+	name, typ string              // name is that of the helper type, if there is one
+	parts     []templates.KeyPart // without their values; the scope comes last
+}
+
+func (m *method) cacheKeyType() *cacheKey {
+	c, key := m.guard.Cache, &cacheKey{}
+	names := &scope{}
+	var fields []templates.Var
+	add := func(name, typ string, optional bool) {
+		part := templates.KeyPart{Field: names.take(name, "part")}
+		fields = append(fields, templates.Var{Name: part.Field, Type: typ})
+		if optional {
+			part.Present = names.take("has" + capitalized(part.Field))
+			fields = append(fields, templates.Var{Name: part.Present, Type: "bool"})
+		}
+		key.parts = append(key.parts, part)
+	}
+	for _, k := range c.Keys {
+		typ := "uint64"
+		if k.Format != parser.Float {
+			typ = m.source(k.Type)
+		}
+		add(m.lastName(k), typ, len(k.Nillable) > 0)
+	}
+	if c.Scope != nil {
+		add("scope", m.source(c.ScopeType), false)
+	}
+	switch len(fields) {
+	case 0:
+		key.typ = "struct{}"
+	case 1:
+		key.typ = fields[0].Type
+	default:
+		doc := fmt.Sprintf("tells apart the answers that %s.%s keeps.", m.wrapper.out.Name, m.out.Name)
+		key.name = m.declare(capitalized(m.model.Name)+"Key", doc, templates.Type{Fields: fields}, nil)
+		key.typ = key.name + m.typeArgs
+	}
+	return key
+}
+
+func (m *method) buildCache(key *cacheKey, value value) {
+	c, call := m.guard.Cache, m.out.Call
+	for i, k := range c.Keys {
+		key.parts[i].Value = m.keyValue(k)
+	}
+	if c.Scope != nil {
+		key.parts[len(c.Keys)].Expr = m.source(c.Scope) + "(" + call.Context + ")"
+	}
+	call.CacheKey = &templates.CacheKey{Parts: key.parts}
+	if key.name != "" || len(key.parts) == 0 {
+		call.CacheKey.Type = key.typ
+	}
+
+	cache := &templates.Cache{KeyType: key.typ, ValueType: value.typ, Clone: m.source(c.Clone), ClonedFields: value.fields}
+	cache.Field = m.member(strings.TrimSuffix(call.Pipeline.Field, "Pipeline") + "Cache")
+	if c.Clone != nil && c.Cloned >= 0 {
+		cache.ClonedFields = value.fields[c.Cloned : c.Cloned+1]
+	}
+	call.Pipeline.Cache = cache
+}

@@ -1,0 +1,187 @@
+package generator
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/parser"
+	"github.com/resilgen/resilgen/templates"
+)
+
+// The two kinds of wrapper, by the prefix of their names.
+const (
+	resilient = "Resilient"
+	balanced  = "Balanced"
+)
+
+// policyNames gives each policy's name in a chain, which is also that of its Use function.
+var policyNames = [settings.NumPolicies]string{
+	settings.Cache: "Cache", settings.Retry: "Retry", settings.Hedge: "Hedge", settings.Throttle: "Throttle",
+	settings.CircuitBreaker: "CircuitBreaker", settings.RateLimiter: "RateLimiter", settings.TimeLimiter: "Timeout",
+	settings.Bulkhead: "Bulkhead", settings.ThreadPool: "Bulkhead", settings.Balancer: "Balancer",
+}
+
+var codeFuncs = map[parser.CodeKind]string{
+	parser.ErrorValue: "WithError", parser.ErrorType: "WithErrorType", parser.ErrorFunc: "WithErrorFunc",
+	parser.ResultFunc: "WithResultFunc", parser.TripRule: "WithTripRule", parser.Interval: "WithInterval",
+}
+
+// wrapper builds one wrapper type.
+type wrapper struct {
+	*subject
+	out     *templates.Wrapper
+	members *scope
+	// helpers names the methods through which others run as fallbacks.
+	helpers map[*parser.Method]string
+}
+
+func (s *subject) wrapper(kind string) *templates.Wrapper {
+	iface := s.iface
+	out := &templates.Wrapper{
+		Interface: iface.Name + s.typeArgs, TypeParams: s.typeParams, TypeArgs: s.typeArgs,
+		PackagePath: iface.File.Package.Path, Receiver: s.receiver, Locals: s.constructorLocals(),
+	}
+	out.Name, out.Constructor = iface.WrapperNames(kind)
+	w := &wrapper{subject: s, out: out, members: &scope{}, helpers: map[*parser.Method]string{}}
+	for _, m := range iface.Methods {
+		w.members.reserve(m.Name)
+	}
+	if kind == balanced {
+		w.describeBalanced()
+	} else {
+		w.describeResilient()
+	}
+
+	for _, m := range iface.Methods {
+		if w.guards(m.Guard) && m.Guard.Fallback != nil {
+			w.nameHelper(m.Guard.Fallback.Method)
+		}
+	}
+	for _, m := range iface.Methods {
+		if out.Balancer == nil || m.Name != out.Balancer.Close {
+			out.Methods = append(out.Methods, w.method(m, false))
+		}
+		if w.helpers[m] != "" {
+			out.Methods = append(out.Methods, w.method(m, true))
+		}
+	}
+	return out
+}
+
+func (s *subject) constructorLocals() templates.ConstructorLocals {
+	locals := s.mentioned.inner()
+	return templates.ConstructorLocals{
+		Next: locals.take("next", "impl"), Resolver: locals.take("resolver", "addresses"), Dial: locals.take("dial", "connect"),
+		Registry: locals.take("reg", "registry"), Builder: locals.take("b", "builder"), Balancer: locals.take("balancer"),
+		Err: locals.take("err"), Value: locals.take("v"),
+	}
+}
+
+// member names a field or method of the wrapper. The package may have written methods for it too.
+func (w *wrapper) member(candidates ...string) string {
+	for {
+		if name := w.members.take(candidates...); !w.iface.File.Declared[w.out.Name+"."+name] {
+			return name
+		}
+	}
+}
+
+func (w *wrapper) describeResilient() {
+	out, name := w.out, w.iface.Name
+	out.Doc = fmt.Sprintf("%s implements %s by guarding the calls to another implementation.", out.Name, name)
+	out.ConstructorDoc = fmt.Sprintf("%s wraps %s with the policies in %s, or in resil.Default() if %[3]s is nil. It fails if their settings are incomplete or in conflict.",
+		out.Constructor, out.Locals.Next, out.Locals.Registry)
+	if out.Embeds = w.iface.Sealed; !out.Embeds {
+		out.Next = w.member("next", "inner")
+		return
+	}
+	doc := fmt.Sprintf("lets %s embed, unexported, the methods that this package cannot declare.", out.Name)
+	out.Next = w.declare("Next", doc, templates.Type{AliasOf: out.Interface}, w.members)
+	w.members.reserve(out.Next)
+}
+
+func (w *wrapper) describeBalanced() {
+	out, l := w.out, w.out.Locals
+	closer := "Close"
+	if i := slices.IndexFunc(w.iface.Methods, func(m *parser.Method) bool { return m.Name == closer }); i >= 0 {
+		if m := w.iface.Methods[i]; len(m.Params) > 0 || len(m.Results) != 1 || !m.Fallible {
+			closer = w.member("CloseBalancer")
+		}
+	}
+	w.members.reserve(closer)
+	out.Next = w.member("balancer")
+	out.Balancer = &templates.Balancer{
+		Name: w.iface.File.Package.Name + "." + w.iface.Name, Policy: w.policy(w.iface.Balance),
+		Close: closer, CloseDoc: closer + " stops the balancer and closes the instances that it made.",
+	}
+	out.Doc = fmt.Sprintf("%s implements %s by spreading guarded calls over the instances of a service.", out.Name, w.iface.Name)
+	out.ConstructorDoc = fmt.Sprintf("%s calls %s to make an instance for each address that %s gives. The policies are those in %s, or in resil.Default() if %[4]s is nil. Call %s when done.",
+		out.Constructor, l.Dial, l.Resolver, l.Registry, closer)
+}
+
+// guards reports whether the wrapper needs a pipeline for g. One that only ignores errors matters
+// to a balancer alone.
+func (w *wrapper) guards(g *parser.Guard) bool {
+	return g != nil && (len(g.Policies) > 0 || g.Fallback != nil || w.out.Balancer != nil)
+}
+
+// nameHelper gives a fallback method, which may be nil, a helper unless it can be called directly.
+func (w *wrapper) nameHelper(m *parser.Method) {
+	if m != nil && w.helpers[m] == "" && (w.guards(m.AsFallback) || w.out.Balancer != nil) {
+		w.helpers[m] = w.member(unexported(m.Name) + "AsFallback")
+		if m.AsFallback != nil && m.AsFallback.Fallback != nil {
+			w.nameHelper(m.AsFallback.Fallback.Method)
+		}
+	}
+}
+
+func (w *wrapper) pipeline(m *parser.Method, g *parser.Guard, asFallback bool) *templates.Pipeline {
+	field := unexported(m.Name)
+	if asFallback {
+		field += "Fallback"
+	}
+	p := &templates.Pipeline{Field: w.member(field, field+"Pipeline"), Name: m.Pipeline, AsFallback: asFallback, Ignore: w.named(g.Ignore)}
+	for _, policy := range g.Policies {
+		p.Policies = append(p.Policies, w.policy(policy))
+	}
+	for _, policy := range g.Order {
+		p.Order = append(p.Order, policy.Directive())
+	}
+	w.out.Pipelines = append(w.out.Pipelines, p)
+	return p
+}
+
+// shapesCode lists the cache's settings that the generated code carries out itself.
+var shapesCode = []string{"key", "scope", "clone", "readOnly"}
+
+func (w *wrapper) policy(p *parser.Policy) templates.Policy {
+	out := templates.Policy{Func: "Use" + policyNames[p.Kind]}
+	if p.From != "" {
+		out.InheritedFrom, out.Instance = p.From, p.Instance
+	}
+	for _, setting := range p.Kind.Settings() {
+		value, given := p.Values[setting.Key]
+		switch {
+		case p.Code[setting.Key] != nil:
+			out.Code = append(out.Code, templates.CodeSetting{Key: setting.Key, Values: w.named(p.Code[setting.Key])})
+		case !given || setting.Type.NamesCode() || p.Kind == settings.Cache && slices.Contains(shapesCode, setting.Key):
+		default:
+			out.Settings = append(out.Settings, setting.Key+"="+value.Text)
+		}
+	}
+	return out
+}
+
+func (w *wrapper) named(codes []parser.Code) []templates.Named {
+	named := make([]templates.Named, len(codes))
+	for i, code := range codes {
+		named[i] = templates.Named{Func: codeFuncs[code.Kind], Name: code.Name}
+		if code.Kind == parser.ErrorType {
+			named[i].TypeArg = w.source(code.Expr)
+		} else {
+			named[i].Value = w.source(code.Expr)
+		}
+	}
+	return named
+}

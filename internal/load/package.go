@@ -1,0 +1,222 @@
+package load
+
+import (
+	"bytes"
+	"errors"
+	"go/ast"
+	"go/token"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/module"
+	"golang.org/x/sync/errgroup"
+)
+
+// Package is a Go package. Its files are read when one of its declarations is first wanted.
+type Package struct {
+	Path, Name, Dir string
+	Standard        bool
+	Main            bool  // whether it belongs to one of the modules being worked on
+	Err             error // why it cannot be read
+	Files           []*File
+
+	fileNames []string
+	decls     map[string]*Decl   // nil until the files are read
+	methods   map[string][]*Decl // by the name of the receiver's type
+}
+
+// Decl is a package-level declaration.
+type Decl struct {
+	Pkg  *Package
+	File *File
+	// Node is an *ast.TypeSpec, an *ast.FuncDecl, an *ast.ValueSpec of variables, or an
+	// *ast.GenDecl of constants, which iota keeps together.
+	Node ast.Node
+}
+
+func newPackage(from listing) *Package {
+	pkg := &Package{
+		Path: from.ImportPath, Name: from.Name, Dir: from.Dir, Standard: from.Standard,
+		Main:      from.Module != nil && from.Module.Main,
+		fileNames: slices.Concat(from.GoFiles, from.CgoFiles),
+	}
+	if from.Error != nil && len(pkg.fileNames) == 0 {
+		pkg.Err = errors.New(strings.Join(strings.Fields(from.Error.Err), " "))
+	}
+	return pkg
+}
+
+// isImportPath tells a path from what go list would take for a pattern, a folder or a file.
+func isImportPath(path string) bool {
+	return module.CheckImportPath(path) == nil && !strings.Contains(path, "...") &&
+		!slices.Contains([]string{"all", "std", "cmd", "tool", "work"}, path)
+}
+
+func pathOf(spec *ast.ImportSpec) string {
+	path, _ := strconv.Unquote(spec.Path.Value) // A malformed path is "", which no package has.
+	return path
+}
+
+// Lookup returns the declaration of a name in pkg, or nil.
+func (l *Loader) Lookup(pkg *Package, name string) *Decl {
+	l.read(pkg)
+	return pkg.decls[name]
+}
+
+// Names lists the package-level names of pkg, in no order.
+func (l *Loader) Names(pkg *Package) []string {
+	l.read(pkg)
+	names := make([]string, 0, len(pkg.decls))
+	for name := range pkg.decls {
+		names = append(names, name)
+	}
+	return names
+}
+
+func (l *Loader) read(pkg *Package) {
+	if pkg.decls != nil {
+		return
+	}
+	if pkg.Files == nil && pkg.Dir != "" && pkg.Err == nil {
+		pkg.Files, pkg.Err = l.readFiles(pkg)
+	}
+	pkg.decls, pkg.methods = map[string]*Decl{}, map[string][]*Decl{}
+	for _, file := range pkg.Files {
+		for name, node := range file.Declarations {
+			decl := &Decl{Pkg: pkg, File: file, Node: node}
+			if receiver := Receiver(node); receiver != "" {
+				pkg.methods[receiver] = append(pkg.methods[receiver], decl)
+			} else if pkg.decls[name] == nil && name != "_" && name != "init" {
+				pkg.decls[name] = decl
+			}
+		}
+	}
+}
+
+func (l *Loader) readFiles(pkg *Package) ([]*File, error) {
+	names := pkg.fileNames
+	if pkg.Standard {
+		entries, err := os.ReadDir(pkg.Dir)
+		if err != nil {
+			return nil, err
+		}
+		names = nil
+		for _, entry := range entries {
+			if name := entry.Name(); strings.HasSuffix(name, ".go") && !isTest(name) {
+				names = append(names, name)
+			}
+		}
+	}
+	files := make([]*File, len(names))
+	err := parallel(len(names), func(i int) (err error) {
+		if pkg.Standard {
+			files[i], err = l.readStandard(pkg.Dir, names[i])
+			return err
+		}
+		src, err := l.contents(filepath.Join(pkg.Dir, names[i]))
+		if err == nil {
+			files[i] = l.parse(pkg.Dir, names[i], src, l.cfg.Annotated(src))
+		}
+		return err
+	})
+	return slices.DeleteFunc(files, func(file *File) bool { return file == nil }), err
+}
+
+// readStandard parses a file of the standard library, or returns nil if the build leaves it out.
+func (l *Loader) readStandard(dir, name string) (*File, error) {
+	var src []byte
+	context := l.context
+	context.OpenFile = func(path string) (_ io.ReadCloser, err error) {
+		src, err = os.ReadFile(path)
+		return io.NopCloser(bytes.NewReader(src)), err
+	}
+	if match, err := context.MatchFile(dir, name); !match {
+		return nil, err
+	}
+	if file := l.parse(dir, name, src, false); context.CgoEnabled || !file.usesCgo() {
+		return file, nil
+	}
+	return nil, nil
+}
+
+func (l *Loader) contents(path string) ([]byte, error) {
+	if src, ok := l.cfg.Overlay[path]; ok {
+		return src, nil
+	}
+	return os.ReadFile(path)
+}
+
+func parallel(n int, do func(i int) error) error {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range n {
+		group.Go(func() error { return do(i) })
+	}
+	return group.Wait()
+}
+
+// Receiver returns the name of a method's receiver type, and "" for any other node.
+func Receiver(node ast.Node) string {
+	fn, ok := node.(*ast.FuncDecl)
+	if !ok || fn.Recv == nil {
+		return ""
+	}
+	if len(fn.Recv.List) > 0 {
+		expr := ast.Unparen(fn.Recv.List[0].Type)
+		if star, ok := expr.(*ast.StarExpr); ok {
+			expr = star.X
+		}
+		if name, ok := uninstantiated(expr).(*ast.Ident); ok {
+			return name.Name
+		}
+	}
+	return "_"
+}
+
+// uninstantiated strips parentheses and type arguments.
+func uninstantiated(expr ast.Expr) ast.Expr {
+	switch e := ast.Unparen(expr).(type) {
+	case *ast.IndexExpr:
+		return ast.Unparen(e.X)
+	case *ast.IndexListExpr:
+		return ast.Unparen(e.X)
+	default:
+		return e
+	}
+}
+
+// Declarations yields each name that the file declares, methods included, with its Decl.Node.
+func (f *File) Declarations(yield func(string, ast.Node) bool) {
+	for _, decl := range f.Syntax.Decls {
+		switch decl := decl.(type) {
+		case *ast.FuncDecl:
+			if !yield(decl.Name.Name, decl) {
+				return
+			}
+		case *ast.GenDecl:
+			for _, spec := range decl.Specs {
+				var names []*ast.Ident
+				var node ast.Node = spec
+				switch spec := spec.(type) {
+				case *ast.TypeSpec:
+					names = []*ast.Ident{spec.Name}
+				case *ast.ValueSpec:
+					names = spec.Names
+				}
+				if decl.Tok == token.CONST {
+					node = decl
+				}
+				for _, name := range names {
+					if !yield(name.Name, node) {
+						return
+					}
+				}
+			}
+		}
+	}
+}

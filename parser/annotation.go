@@ -1,0 +1,264 @@
+package parser
+
+import (
+	"fmt"
+	"go/ast"
+	"go/token"
+	"slices"
+
+	"github.com/resilgen/resilgen/internal/directive"
+	"github.com/resilgen/resilgen/internal/settings"
+)
+
+// annotation is one directive in its place, checked as far as it can be without a signature.
+type annotation struct {
+	*reader
+	src      *source
+	comment  *ast.Comment
+	line     *directive.Line
+	onMethod bool
+	broken   bool // a mistake in it has been reported
+
+	policy   settings.Policy
+	isPolicy bool
+	values   settings.Values
+	words    map[string]directive.Word // each value as written, by its setting's key
+	refs     map[string][]*reference   // by the setting's key, or the verb for its own value
+	order    []settings.Policy
+
+	// effects holds the verbs on which the directive had an effect: its own or, for skip and
+	// order, those that it names.
+	effects map[string]bool
+}
+
+func (a *annotation) verb() string { return a.line.Verb.Text }
+
+// String returns the start of the directive, for messages.
+func (a *annotation) String() string { return directive.Prefix + a.verb() }
+
+func (a *annotation) pos() token.Position { return a.position(a.comment.Slash) }
+
+func (a *annotation) fail(problem directive.Problem) {
+	a.broken = true
+	a.report(a.comment, problem)
+}
+
+// failf reports a mistake in the directive itself. The zero Word stands for all of it.
+func (a *annotation) failf(at directive.Word, format string, args ...any) {
+	a.fail(directive.Problemf(at, format, args...))
+}
+
+// misfit reports that the directive does not suit one method. It may still suit others.
+func (a *annotation) misfit(at directive.Word, format string, args ...any) {
+	a.report(a.comment, directive.Problemf(at, format, args...))
+}
+
+func (a *annotation) affects(verb string) {
+	if a.effects == nil {
+		a.effects = map[string]bool{}
+	}
+	a.effects[verb] = true
+}
+
+// list returns the items of the verb's own value.
+func (a *annotation) list() []directive.Word {
+	if a.line.Value.Text == "" {
+		return nil
+	}
+	return a.line.Value.Split()
+}
+
+func (a *annotation) read() {
+	a.values, a.words, a.refs = settings.Values{}, map[string]directive.Word{}, map[string][]*reference{}
+	if a.policy, a.isPolicy = settings.ByDirective(a.verb()); a.isPolicy {
+		a.readPolicy()
+		return
+	}
+	if a.verb() == directive.Fallback {
+		a.readFallback()
+		return
+	}
+	if len(a.line.Pairs) > 0 {
+		a.failf(a.line.Pairs[0].Key, "%s takes no settings; write its list as %s=a,b", a, a)
+		return
+	}
+	switch a.verb() {
+	case directive.Ignore:
+		if a.list() == nil {
+			a.failf(directive.Word{}, "%s names no error; write %s=ErrNotFound", a, a)
+		}
+		a.refer(directive.Ignore, a.list())
+	case directive.Order:
+		a.readOrder()
+	case directive.Skip:
+		skippable := slices.DeleteFunc(slices.Clone(directive.Verbs), func(verb string) bool {
+			return verb == directive.Skip || verb == settings.Balancer.Directive()
+		})
+		for _, item := range a.list() {
+			if !slices.Contains(skippable, item.Text) {
+				a.fail(directive.Unknown(item, fmt.Sprintf("%q cannot be skipped", item.Text), skippable))
+			}
+		}
+	}
+}
+
+func (a *annotation) readOrder() {
+	if a.list() == nil {
+		a.failf(directive.Word{}, "%s names no policy; write the outermost ones, as in %s=timeout,circuitbreaker", a, a)
+	}
+	var movable []string
+	for _, p := range settings.Policies() {
+		if p.Movable() {
+			movable = append(movable, p.Directive())
+		}
+	}
+	for _, item := range a.list() {
+		switch p, ok := settings.ByDirective(item.Text); {
+		case !ok && item.Text != directive.Fallback:
+			a.fail(directive.Unknown(item, fmt.Sprintf("%q is not a policy", item.Text), slices.Compact(movable)))
+		case !ok || !p.Movable():
+			a.failf(item, "%s cannot be moved: the fallback and the cache are always outermost, and the balancer innermost", item.Text)
+		case slices.Contains(a.order, p):
+			a.failf(item, "%s is in the order twice", item.Text)
+		default:
+			a.order = append(a.order, p)
+		}
+	}
+}
+
+func (a *annotation) readFallback() {
+	for _, pair := range a.line.Pairs {
+		switch pair.Key.Text {
+		case "func":
+			if a.claimKey("func", pair) {
+				a.refer("func", []directive.Word{pair.Value})
+			}
+		case "replay":
+			a.readValue(settings.Retry.Lookup("replay"), pair)
+		default:
+			a.fail(directive.Unknown(pair.Key, fmt.Sprintf("%s has no setting %q", a, pair.Key.Text), []string{"func", "replay"}))
+		}
+	}
+	if _, hasFunc := a.words["func"]; !a.broken && hasFunc == (a.line.Value.Text != "") {
+		a.failf(directive.Word{}, "%s needs one target; write %s=Method or %s func=name", a, a, a)
+	}
+}
+
+func (a *annotation) readPolicy() {
+	if a.line.Value.Text != "" {
+		a.fail(directive.Problemf(a.line.Value, "%s takes key=value settings after a space, as in %s %s", a, a, a.example()))
+		return
+	}
+	if a.policy == settings.Balancer && a.onMethod {
+		a.failf(directive.Word{}, "%s applies to a whole interface; move it to the doc comment of %s", a, a.src.name())
+		return
+	}
+	for _, pair := range a.line.Pairs {
+		if a.policy == settings.Bulkhead && settings.Fold(pair.Key.Text) == "type" && settings.Fold(pair.Value.Text) == "threadpool" {
+			a.policy = settings.ThreadPool
+		}
+	}
+	for _, pair := range a.line.Pairs {
+		switch setting := a.policy.Lookup(pair.Key.Text); {
+		case setting == nil:
+			a.fail(a.unknownKey(pair.Key))
+		case setting.Place&settings.InAnnotation == 0:
+			a.failf(pair.Key, "%s means something only on the JVM, and has no effect here; remove it", setting.Key)
+		default:
+			a.readValue(setting, pair)
+		}
+	}
+}
+
+// example guesses what "verb=value" was meant to be.
+func (a *annotation) example() string {
+	for _, setting := range a.policy.Settings() {
+		if _, err := setting.Parse(a.line.Value.Text); err == nil && setting.Default != "" && setting.Type != settings.Bool {
+			return setting.Key + "=" + a.line.Value.Text
+		}
+	}
+	return "name=" + a.line.Value.Text
+}
+
+func (a *annotation) unknownKey(key directive.Word) directive.Problem {
+	message := fmt.Sprintf("%s has no setting %q", a, key.Text)
+	switch {
+	case a.policy == settings.Bulkhead && settings.ThreadPool.Lookup(key.Text) != nil:
+		return directive.Problemf(key, "%s without type=threadpool", message)
+	case a.policy == settings.ThreadPool && settings.Bulkhead.Lookup(key.Text) != nil:
+		return directive.Problemf(key, "%s with type=threadpool; a pool is bounded by maxThreadPoolSize and queueCapacity", message)
+	}
+	problem := directive.Unknown(key, message, a.policy.Keys(settings.InAnnotation))
+	for _, other := range settings.Policies() {
+		if problem.Fix == "" && other.Lookup(key.Text) != nil {
+			return directive.Problemf(key, "%s; it belongs to %s%s", message, directive.Prefix, other.Directive())
+		}
+	}
+	return problem
+}
+
+// claimKey notes where a setting is written, and reports whether this is the first time.
+func (a *annotation) claimKey(key string, pair directive.Pair) bool {
+	if _, twice := a.words[key]; twice {
+		a.failf(pair.Key, "%s is set twice; keep one", key)
+		return false
+	}
+	a.words[key] = pair.Value
+	return true
+}
+
+func (a *annotation) readValue(setting *settings.Setting, pair directive.Pair) {
+	if !a.claimKey(setting.Key, pair) {
+		return
+	}
+	value, err := setting.Parse(pair.Value.Text)
+	switch {
+	case err != nil:
+		a.failf(pair.Value, "%v", err)
+		return
+	case value.Unset:
+		a.failf(pair.Value, "%s: %s is out of range: want %s", setting.Key, pair.Value.Text, setting.Range())
+		return
+	case setting.Type.NamesCode():
+		// The value is the qualified names, so that two spellings of one name do not conflict.
+		var names []string
+		for _, ref := range a.refer(setting.Key, pair.Value.Split()) {
+			names = append(names, ref.qualified())
+		}
+		if value, err = setting.List(names); err != nil {
+			a.failf(pair.Value, "%s: %v", setting.Key, err)
+		}
+		a.needSignatureOf(setting.Type)
+	case setting.Key == "clone", setting.Key == "scope" && value.Text != scopeAll:
+		a.refer(setting.Key, []directive.Word{pair.Value})
+	}
+	value.Origin = a.position(a.comment.Slash + token.Pos(pair.Key.Offset)).String()
+	a.values[setting.Key] = value
+}
+
+// reportIdle reports the directives that ended up doing nothing.
+func (r *run) reportIdle() {
+	for _, a := range r.accountable {
+		switch verb := a.verb(); {
+		case a.broken:
+		case verb == directive.Skip || verb == directive.Order:
+			a.reportIdleItems()
+		case a.effects[verb]:
+		case verb == directive.Ignore:
+			a.misfit(directive.Word{}, "%s has no effect: no policy or fallback guards a method that it covers", a)
+		default:
+			a.misfit(directive.Word{}, "%s has no effect: each method of %s lacks a last result of type error, skips it or has its own", a, a.src.name())
+		}
+	}
+}
+
+func (a *annotation) reportIdleItems() {
+	if len(a.list()) == 0 && len(a.effects) == 0 {
+		a.misfit(directive.Word{}, "%s has no effect: there is no directive of an interface to skip here", a)
+	}
+	for _, item := range a.list() {
+		if !a.effects[item.Text] {
+			a.misfit(item, "%s=%s has no effect: no %s%s applies here", a, item.Text, directive.Prefix, item.Text)
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package parser
+
+import (
+	"fmt"
+	"go/token"
+	"go/types"
+	"slices"
+	"strings"
+
+	"github.com/resilgen/resilgen/internal/directive"
+	"github.com/resilgen/resilgen/internal/suggest"
+)
+
+// target returns the method that a fallback directive names, or nil.
+func (b *builder) target(a *annotation) *method {
+	if a == nil {
+		return nil
+	}
+	return b.methods[methodID(a.src.decl.Pkg.Path, a.line.Value.Text)]
+}
+
+// fallbackSignatures returns the two signatures that a method's fallback may have: its own, and
+// its own with the cause.
+func fallbackSignatures(m *method) []*types.Signature {
+	params := slices.Collect(m.signature.Params().Variables())
+	at, name := len(params), ""
+	if m.Variadic {
+		at--
+	}
+	if len(params) == 0 || params[0].Name() != "" {
+		name = "cause"
+	}
+	with := func(params []*types.Var) *types.Signature {
+		return types.NewSignatureType(nil, nil, nil, types.NewTuple(params...), m.signature.Results(), m.Variadic)
+	}
+	return []*types.Signature{with(params), with(slices.Insert(slices.Clone(params), at, types.NewParam(token.NoPos, nil, name, errorType)))}
+}
+
+func (b *builder) fallback(a *annotation, m *method) *Fallback {
+	wants := fallbackSignatures(m)
+	if a.refs["func"] != nil {
+		code, fit := b.function(a, "func", "a fallback of "+m.Name, wants...)
+		if fit < 0 {
+			return nil
+		}
+		return &Fallback{Pos: a.pos(), Func: code, Cause: fit == 1}
+	}
+	name, target := a.line.Value, b.target(a)
+	if target == nil {
+		a.fail(b.unknownMethod(a))
+		return nil
+	}
+	fit := slices.IndexFunc(wants, func(want *types.Signature) bool { return types.Identical(want, target.signature) })
+	declare := func(t *types.Signature) string { return name.Text + strings.TrimPrefix(b.describe(t), "func") }
+	switch {
+	case fit < 0:
+		a.misfit(name, "%s cannot be the fallback of %s; want %s or %s%s", declare(target.signature), m.Name, declare(wants[0]), declare(wants[1]), b.exemptHint(a, m))
+	case target.obstacle != "":
+		a.misfit(name, "the wrapper of %s cannot call %s, which %s", b.iface.Name, name.Text, target.obstacle)
+	default:
+		return &Fallback{Pos: a.pos(), Method: target.Method, Cause: fit == 1}
+	}
+	return nil
+}
+
+func (b *builder) unknownMethod(a *annotation) directive.Problem {
+	name := a.line.Value
+	message := fmt.Sprintf("%s has no method %s", a.src.name(), name.Text)
+	if decl := b.program.InScope(a.src.decl, name.Text); decl != nil && decl.TypeSpec() == nil || strings.Contains(name.Text, ".") {
+		equals := directive.Word{Text: "=", Offset: name.Offset - 1}
+		return directive.Problem{At: equals, Fix: " func=", Message: fmt.Sprintf("%s; for a function write %s func=%s", message, a, name.Text)}
+	}
+	var names []string
+	for _, m := range b.methods {
+		if m.Fallible {
+			names = append(names, m.Name)
+		}
+	}
+	slices.Sort(names)
+	return directive.Problem{At: name, Message: message + suggest.Hint(name.Text, names), Fix: suggest.Closest(name.Text, names)}
+}
+
+// reportCycles reports each ring of fallbacks once, at its first directive in source order.
+func (b *builder) reportCycles(methods []*method) {
+	fallbackOf := func(m *method) *annotation {
+		if m.plan == nil {
+			return nil
+		}
+		return m.plan.own[directive.Fallback]
+	}
+	seen := map[*method]bool{}
+	for _, m := range methods {
+		var path []*method
+		for ; m != nil && !seen[m]; m = b.target(fallbackOf(m)) {
+			seen[m] = true
+			path = append(path, m)
+		}
+		start := slices.Index(path, m)
+		if start < 0 {
+			continue
+		}
+		ring := path[start:]
+		first := slices.MinFunc(ring, func(x, y *method) int { return comparePositions(fallbackOf(x).pos(), fallbackOf(y).pos()) })
+		names := make([]string, len(ring)+1)
+		offset := slices.Index(ring, first)
+		for i := range names {
+			names[i] = ring[(offset+i)%len(ring)].Name
+		}
+		fallbackOf(first).misfit(directive.Word{}, "the fallbacks form a cycle: %s; end the chain with a method that has none", strings.Join(names, " -> "))
+	}
+}

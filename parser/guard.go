@@ -1,0 +1,194 @@
+package parser
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/resilgen/resilgen/internal/directive"
+	"github.com/resilgen/resilgen/internal/settings"
+)
+
+// buildGuards gives each method its guard, and each fallback method its second one.
+func (b *builder) buildGuards(methods []*method) {
+	var guarded []*Guard
+	for _, m := range methods {
+		if m.plan == nil {
+			continue
+		}
+		b.reportDisputes(m)
+		active := m.plan.effective()
+		if a := active[directive.Fallback]; a != nil && !a.onMethod && b.target(a) == m {
+			delete(active, directive.Fallback)
+		}
+		m.Guard = b.guard(m, active)
+		guarded = append(guarded, m.Guard)
+	}
+	// A method's own fallback is part of its ordinary guard too, so these name every target.
+	done := map[*Method]bool{}
+	targets := map[*Method]*method{}
+	for _, m := range methods {
+		targets[m.Method] = m
+	}
+	for _, g := range guarded {
+		if g != nil && g.Fallback != nil && g.Fallback.Method != nil && !done[g.Fallback.Method] {
+			done[g.Fallback.Method] = true
+			if m := targets[g.Fallback.Method]; m.plan != nil {
+				m.AsFallback = b.guard(m, m.plan.own)
+			}
+		}
+	}
+	b.reportCycles(methods)
+}
+
+func (b *builder) reportDisputes(m *method) {
+	for _, verb := range slices.Sorted(maps.Keys(m.plan.disputes)) {
+		if pair := m.plan.disputes[verb]; pair[0].onMethod || m.plan.own[verb] == nil {
+			b.errorAt(b.iface.Pos, "%s inherits %s for %s from both %s and %s, and they differ; declare %s in %s with its own directive, or put %s%s on %s",
+				b.iface.Name, pair[0], m.Name, pair[0].pos(), pair[1].pos(), m.Name, b.iface.Name, directive.Prefix, directive.Skip, b.iface.Name)
+		}
+	}
+}
+
+// exemptHint says how to keep an interface's directive from a method that it does not suit.
+func (b *builder) exemptHint(a *annotation, m *method) string {
+	if a.onMethod {
+		return ""
+	}
+	return fmt.Sprintf(", or put %s%s=%s on %s", directive.Prefix, directive.Skip, a.verb(), m.Name)
+}
+
+// guard checks directives against a method. It returns nil if they leave the method unguarded.
+func (b *builder) guard(m *method, active directives) *Guard {
+	var guards []*annotation
+	for _, verb := range directive.Verbs {
+		if a := active[verb]; a != nil && verb != directive.Order {
+			a.affects(verb)
+			guards = append(guards, a)
+		}
+	}
+	// A balancer must know the ignored errors even where nothing else does.
+	if len(guards) == 0 && (b.iface.Balance == nil || len(m.plan.ignores) == 0) {
+		return nil
+	}
+	g := &Guard{}
+	b.readIgnores(m, g)
+	b.readOrder(active, g)
+	if m.obstacle != "" && len(guards) > 0 {
+		guards[0].misfit(directive.Word{}, "%s cannot be guarded: it %s", m.Name, m.obstacle)
+		return g
+	}
+
+	sound := directives{}
+	for _, a := range guards {
+		switch {
+		case a.broken:
+			continue
+		case a.isPolicy:
+			g.Policies = append(g.Policies, b.policy(a, m))
+			g.Detached = g.Detached || detaches(a)
+			b.readKey(a, m, g)
+		default:
+			g.Fallback = b.fallback(a, m)
+		}
+		sound[a.verb()] = a
+	}
+	order := new(settings.Config).Order(g.Order)
+	slices.SortFunc(g.Policies, func(x, y *Policy) int { return cmp.Compare(slices.Index(order, x.Kind), slices.Index(order, y.Kind)) })
+
+	b.readLiveness(m, guards, g)
+	b.checkTimeout(m, sound[settings.TimeLimiter.Directive()])
+	b.readArguments(m, sound, g)
+	if a := sound[settings.Cache.Directive()]; a != nil {
+		g.Cache = b.cache(a, m, g)
+	}
+	return g
+}
+
+// detaches reports whether a policy runs attempts on other goroutines.
+func detaches(a *annotation) bool {
+	return a.isPolicy && (a.policy == settings.Hedge || a.policy == settings.ThreadPool || a.values.Bool("abandon"))
+}
+
+func (b *builder) readIgnores(m *method, g *Guard) {
+	for _, a := range m.plan.ignores {
+		a.affects(directive.Ignore)
+		for _, code := range b.errorCodes(a, directive.Ignore) {
+			if !slices.ContainsFunc(g.Ignore, func(have Code) bool { return have.Name == code.Name }) {
+				g.Ignore = append(g.Ignore, code)
+			}
+		}
+	}
+}
+
+func (b *builder) readOrder(active directives, g *Guard) {
+	a := active[directive.Order]
+	if a == nil {
+		return
+	}
+	for _, p := range a.order {
+		if active[p.Directive()] != nil {
+			a.affects(p.Directive())
+			g.Order = a.order
+		}
+	}
+}
+
+// policy makes one use of a policy. m is nil for the balancer, which belongs to the interface.
+func (b *builder) policy(a *annotation, m *method) *Policy {
+	a.affects(a.verb())
+	p := &Policy{Kind: a.policy, Pos: a.pos(), Instance: a.values.Text("name"), Values: a.values}
+	if p.Named = p.Instance != ""; !p.Named {
+		owner := a.src.decl.Pkg
+		if p.Instance = owner.Name + "." + a.src.name(); m != nil {
+			p.Instance += "." + m.Name
+		}
+		if a.src != b.src {
+			p.From = owner.Path
+		}
+	}
+	for key := range a.refs {
+		if setting := a.policy.Lookup(key); setting.Type.NamesCode() {
+			if p.Code == nil {
+				p.Code = map[string][]Code{}
+			}
+			p.Code[key] = b.codes(a, setting, m)
+		}
+	}
+	return p
+}
+
+func (b *builder) readLiveness(m *method, guards []*annotation, g *Guard) {
+	var said *annotation
+	for _, a := range guards {
+		switch result := a.values.Text("result"); {
+		case result == "":
+		case said == nil:
+			said = a
+		case result != said.values.Text("result"):
+			a.misfit(a.words["result"], "result=%s contradicts result=%s at %s; the result of %s is one or the other",
+				result, said.values.Text("result"), said.values["result"].Origin, m.Name)
+		}
+	}
+	if said != nil {
+		g.Live = said.values.Text("result") == "live"
+	} else {
+		g.Live = slices.ContainsFunc(m.values(), isLive)
+	}
+}
+
+func (b *builder) checkTimeout(m *method, a *annotation) {
+	if a == nil || a.values.Bool("abandon") {
+		return
+	}
+	switch m.Context.Kind {
+	case NoContext:
+		a.misfit(directive.Word{}, "%s cannot stop %s, which takes no context.Context or *http.Request; add one, or say abandon=true to return on time regardless%s",
+			a, m.Name, b.exemptHint(a, m))
+	case WiderContext:
+		a.misfit(directive.Word{}, "%s cannot stop %s: a context with a deadline would not be a %s; take a context.Context, or say abandon=true to return on time regardless%s",
+			a, m.Name, m.Params[m.Context.Param].Type, b.exemptHint(a, m))
+	default:
+	}
+}

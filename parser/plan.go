@@ -1,0 +1,156 @@
+package parser
+
+import (
+	"go/types"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/resilgen/resilgen/internal/directive"
+	"github.com/resilgen/resilgen/internal/settings"
+)
+
+// plan is the directives that reach one method of one interface. A method's own directive
+// replaces an interface's, and an outer interface's replaces an embedded one's. Lists of ignored
+// errors add up instead.
+type plan struct {
+	own     directives    // from the method's doc comments
+	shared  directives    // from interfaces
+	ignores []*annotation // from either
+	skips   []*annotation // from the method's doc comments
+	// disputes holds, by verb, two directives that came through different embedded interfaces and
+	// that nothing has replaced.
+	disputes map[string][2]*annotation
+}
+
+func newPlan() *plan { return &plan{own: directives{}, shared: directives{}} }
+
+// effective returns the directives of an ordinary call, other than ignore.
+func (p *plan) effective() directives {
+	all := maps.Clone(p.shared)
+	maps.Copy(all, p.own)
+	return all
+}
+
+// inherit adds what an embedded interface says about the method.
+func (p *plan) inherit(from *plan) {
+	dispute := func(verb string, pair [2]*annotation) {
+		if p.disputes == nil {
+			p.disputes = map[string][2]*annotation{}
+		}
+		p.disputes[verb] = pair
+	}
+	merge := func(into, from directives) {
+		for verb, a := range from {
+			if first := into[verb]; first == nil {
+				into[verb] = a
+			} else if !slices.Equal(strings.Fields(first.comment.Text), strings.Fields(a.comment.Text)) {
+				dispute(verb, [2]*annotation{first, a})
+			}
+		}
+	}
+	merge(p.own, from.own)
+	merge(p.shared, from.shared)
+	for verb, pair := range from.disputes {
+		dispute(verb, pair)
+	}
+	p.ignores, p.skips = union(p.ignores, from.ignores), union(p.skips, from.skips)
+}
+
+func union(have, add []*annotation) []*annotation {
+	for _, a := range add {
+		if !slices.Contains(have, a) {
+			have = append(have, a)
+		}
+	}
+	return have
+}
+
+// skips reports whether a, a skip directive or nil, covers a verb, and notes that as its effect.
+func (a *annotation) skips(verb string) bool {
+	if a == nil || a.list() != nil && !slices.ContainsFunc(a.list(), func(w directive.Word) bool { return w.Text == verb }) {
+		return false
+	}
+	a.affects(verb)
+	return true
+}
+
+// drop removes the inherited directives that skip, which may be nil, covers.
+func (p *plan) drop(skip *annotation) {
+	maps.DeleteFunc(p.own, func(verb string, _ *annotation) bool { return skip.skips(verb) })
+	maps.DeleteFunc(p.shared, func(verb string, _ *annotation) bool { return skip.skips(verb) })
+	maps.DeleteFunc(p.disputes, func(verb string, _ [2]*annotation) bool { return skip.skips(verb) })
+	if len(p.ignores) > 0 && skip.skips(directive.Ignore) {
+		p.ignores = nil
+	}
+}
+
+func (p *plan) add(a *annotation) {
+	verb := a.verb()
+	switch {
+	case verb == directive.Skip || verb == settings.Balancer.Directive():
+	case !a.onMethod && slices.ContainsFunc(p.skips, func(skip *annotation) bool { return skip.skips(verb) }):
+	case verb == directive.Ignore:
+		p.ignores = append(p.ignores, a)
+	case a.onMethod:
+		p.own[verb] = a
+		delete(p.disputes, verb)
+	default:
+		p.shared[verb] = a
+		if pair, ok := p.disputes[verb]; ok && !pair[0].onMethod {
+			delete(p.disputes, verb)
+		}
+	}
+}
+
+// methodSetOf returns the interface that a declaration gives a name, or nil.
+func (r *reader) methodSetOf(src *source) *types.Interface {
+	object := r.program.Object(src.decl.Pkg, src.name())
+	if object == nil {
+		return nil
+	}
+	set, _ := object.Type().Underlying().(*types.Interface)
+	return set
+}
+
+func isFallible(signature *types.Signature) bool {
+	results := signature.Results()
+	return results.Len() > 0 && types.Identical(results.At(results.Len()-1).Type(), errorType)
+}
+
+// plansOf returns the plans of the methods whose last result is error.
+func (r *reader) plansOf(src *source) map[string]*plan {
+	set := r.methodSetOf(src)
+	if src.plans != nil || !src.annotated || set == nil {
+		return src.plans
+	}
+	src.plans = map[string]*plan{}
+	for fn := range set.Methods() {
+		own := src.methods[fn.Id()]
+		if !isFallible(fn.Signature()) {
+			for _, a := range own {
+				a.failf(directive.Word{}, "%s needs a method whose last result is error, and %s has none", a, fn.Name())
+			}
+			continue
+		}
+		p := newPlan()
+		for _, embedded := range src.embeds {
+			if inherited := r.plansOf(embedded)[fn.Id()]; inherited != nil {
+				p.inherit(inherited)
+			}
+		}
+		p.drop(src.own[directive.Skip])
+		if skip := own[directive.Skip]; skip != nil {
+			p.drop(skip)
+			p.skips = append(p.skips, skip)
+		}
+		for _, a := range src.own {
+			p.add(a)
+		}
+		for _, a := range own {
+			p.add(a)
+		}
+		src.plans[fn.Id()] = p
+	}
+	return src.plans
+}

@@ -1,0 +1,200 @@
+package parser
+
+import (
+	"go/ast"
+	"go/token"
+	"slices"
+
+	"github.com/resilgen/resilgen/internal/directive"
+	"github.com/resilgen/resilgen/internal/load"
+)
+
+// source is a type declaration with its directives, and the declarations that it embeds.
+type source struct {
+	decl      *load.Decl
+	own       directives            // on the interface
+	methods   map[string]directives // on the methods it declares, by methodID
+	embeds    []*source
+	direct    bool // whether the declaration itself has a directive
+	annotated bool // whether it has or inherits one
+
+	plans map[string]*plan // by methodID; nil until asked for
+}
+
+// directives holds the directives of one doc comment by verb.
+type directives map[string]*annotation
+
+func (src *source) name() string { return src.decl.TypeSpec().Name.Name }
+
+// methodID identifies a method as types.Id does.
+func methodID(pkgPath, name string) string {
+	if token.IsExported(name) {
+		return name
+	}
+	return pkgPath + "." + name
+}
+
+func (r *reader) source(decl *load.Decl) *source {
+	if src := r.sources[decl]; src != nil {
+		return src
+	}
+	r.sources[decl] = &source{decl: decl} // Stands in for the declaration in a cycle, which fails to type-check.
+	r.sources[decl] = r.readSource(decl)
+	return r.sources[decl]
+}
+
+func (r *reader) readSource(decl *load.Decl) *source {
+	spec := decl.TypeSpec()
+	src := &source{decl: decl, methods: map[string]directives{}}
+	src.own = r.readDoc(src, r.doc(decl.File, spec), false)
+	r.readType(src, spec.Type)
+	src.annotated = src.direct || slices.ContainsFunc(src.embeds, func(e *source) bool { return e.annotated })
+	return src
+}
+
+func (r *reader) readType(src *source, expr ast.Expr) {
+	literal, ok := ast.Unparen(expr).(*ast.InterfaceType)
+	if !ok {
+		if decl := r.program.Named(src.decl, expr); decl != nil {
+			src.embeds = append(src.embeds, r.source(decl))
+		}
+		return
+	}
+	for _, field := range literal.Methods.List {
+		if len(field.Names) == 0 {
+			r.readType(src, field.Type)
+		} else if found := r.readDoc(src, field.Doc, true); found != nil {
+			src.methods[methodID(src.decl.Pkg.Path, field.Names[0].Name)] = found
+		}
+	}
+}
+
+// doc returns a type's doc comment, which stands before "type" unless the type is in a group.
+func (r *reader) doc(file *load.File, spec *ast.TypeSpec) *ast.CommentGroup {
+	if spec.Doc != nil || !file.Annotated {
+		return spec.Doc
+	}
+	if r.docs[file] == nil {
+		r.docs[file] = map[*ast.TypeSpec]*ast.CommentGroup{}
+		for _, decl := range file.Syntax.Decls {
+			if gen, ok := decl.(*ast.GenDecl); ok && gen.Tok == token.TYPE && len(gen.Specs) == 1 {
+				r.docs[file][gen.Specs[0].(*ast.TypeSpec)] = gen.Doc
+			}
+		}
+	}
+	return r.docs[file][spec]
+}
+
+func (r *reader) hasDirective(file *load.File, spec *ast.TypeSpec) bool {
+	doc := r.doc(file, spec)
+	return doc != nil && slices.ContainsFunc(doc.List, func(comment *ast.Comment) bool {
+		line, _ := directive.Parse(comment.Text)
+		return line != nil
+	})
+}
+
+func (r *reader) readDoc(src *source, doc *ast.CommentGroup, onMethod bool) directives {
+	if doc == nil {
+		return nil
+	}
+	var found directives
+	for _, comment := range doc.List {
+		line, problems := directive.Parse(comment.Text)
+		if line == nil && problems == nil {
+			continue
+		}
+		r.claimed[comment] = true
+		for _, problem := range problems {
+			r.report(comment, problem)
+		}
+		if line == nil {
+			continue
+		}
+		src.direct = true
+		a := &annotation{reader: r, src: src, comment: comment, line: line, onMethod: onMethod, broken: problems != nil}
+		if first := found[a.verb()]; first != nil {
+			a.failf(directive.Word{}, "%s is given twice, here and on line %d; keep one line for it", a, first.pos().Line)
+			continue
+		}
+		if !a.broken {
+			a.read()
+		}
+		if found == nil {
+			found = directives{}
+		}
+		found[a.verb()] = a
+	}
+	return found
+}
+
+// reportMisplaced reports the directives and lookalikes of a file that no interface has claimed.
+func (r *reader) reportMisplaced(file *load.File) {
+	var places map[*ast.CommentGroup]string
+	for _, group := range file.Syntax.Comments {
+		for _, comment := range group.List {
+			if r.claimed[comment] {
+				continue
+			}
+			line, problems := directive.Parse(comment.Text)
+			if line == nil {
+				for _, problem := range problems {
+					r.report(comment, problem)
+				}
+				continue
+			}
+			if places == nil {
+				places = describePlaces(file.Syntax)
+			}
+			place, ok := places[group]
+			if !ok {
+				place = "is not part of a doc comment; put it on its own line right above an interface or one of its methods, with no blank line between"
+			}
+			r.errorAt(r.position(comment.Slash), "%s%s has no effect: it %s", directive.Prefix, line.Verb.Text, place)
+		}
+	}
+}
+
+// describePlaces says, of each comment that belongs to some node, why a directive cannot stand there.
+func describePlaces(file *ast.File) map[*ast.CommentGroup]string {
+	const (
+		trailing = "trails a line of code; put it on its own line above the interface or method"
+		move     = "; put it on an interface or on one of an interface's methods"
+		local    = "is in an interface that is not a package-level type; declare the interface at package level, with a name"
+	)
+	places := map[*ast.CommentGroup]string{file.Doc: "is on the package" + move}
+	ast.Inspect(file, func(node ast.Node) bool {
+		switch n := node.(type) {
+		case *ast.FuncDecl:
+			places[n.Doc] = "is on a function" + move
+			if n.Recv != nil {
+				places[n.Doc] = "is on a concrete method; put it on the method of the interface that " + load.Receiver(n) + " implements"
+			}
+		case *ast.GenDecl:
+			switch {
+			case n.Tok != token.TYPE:
+				places[n.Doc] = "is on a declaration of " + n.Tok.String() + move
+			case len(n.Specs) == 1 && !n.Lparen.IsValid():
+				places[n.Doc] = local
+			default:
+				places[n.Doc] = "is on a group of types; put it on one interface inside the group"
+			}
+		case *ast.TypeSpec:
+			places[n.Doc], places[n.Comment] = local, trailing
+		case *ast.ValueSpec:
+			places[n.Doc], places[n.Comment] = "is on a variable or constant"+move, trailing
+		case *ast.StructType:
+			for _, field := range n.Fields.List {
+				places[field.Doc], places[field.Comment] = "is on a struct field"+move, trailing
+			}
+		case *ast.InterfaceType:
+			for _, field := range n.Methods.List {
+				places[field.Doc], places[field.Comment] = local, trailing
+				if len(field.Names) == 0 {
+					places[field.Doc] = "is on an embedded interface; put it on the outer interface, or declare the method again there and annotate that"
+				}
+			}
+		}
+		return true
+	})
+	return places
+}
