@@ -1,0 +1,248 @@
+package resil
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"reflect"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// LogDetail is something that [Registry.Log] leaves out unless asked, because it may be secret.
+type LogDetail uint8
+
+const (
+	// LogKeys adds the value of key=, which is an argument of the call.
+	LogKeys LogDetail = 1 << iota
+	// LogErrorMessages adds the text of errors, which often holds URLs, queries and backends' answers.
+	LogErrorMessages
+)
+
+const (
+	// logWindow is the time over which repeats of an event are gathered into one line.
+	logWindow = 10 * time.Second
+	// logBurst is how many changes of state an instance may log in one window.
+	logBurst = 20
+)
+
+// A logRule says how a type of event is logged.
+type logRule struct {
+	message string
+	level   slog.Level
+	burst   int // lines in each window before the rest are counted
+}
+
+// logRules has only types that a healthy call never emits, so that such a call pays nothing.
+var logRules = map[EventType]logRule{
+	EventError:                {"call failed", slog.LevelWarn, 1},
+	EventNotPermitted:         {"call refused", slog.LevelWarn, 1},
+	EventFailedAcquire:        {"call refused", slog.LevelWarn, 1},
+	EventCallRejected:         {"call refused", slog.LevelWarn, 1},
+	EventTimeout:              {"call timed out", slog.LevelWarn, 1},
+	EventRetry:                {"retrying", slog.LevelInfo, 1},
+	EventBudgetExhausted:      {"budget exhausted", slog.LevelWarn, 1},
+	EventFallback:             {"falling back", slog.LevelInfo, 1},
+	EventCacheStale:           {"serving a stale answer", slog.LevelWarn, 1},
+	EventFailureRateExceeded:  {"failure rate exceeded", slog.LevelWarn, 1},
+	EventSlowCallRateExceeded: {"slow call rate exceeded", slog.LevelWarn, 1},
+	EventStateTransition:      {"state changed", slog.LevelInfo, logBurst},
+	EventReset:                {"reset", slog.LevelInfo, logBurst},
+	EventAddressAdded:         {"address added", slog.LevelInfo, logBurst},
+	EventAddressRemoved:       {"address removed", slog.LevelInfo, logBurst},
+	EventStoreLost:            {"store lost", slog.LevelWarn, logBurst},
+	EventStoreRecovered:       {"store recovered", slog.LevelInfo, logBurst},
+}
+
+// Log writes failures, refusals and changes of state to logger, or to slog's default if it is nil,
+// until cancel is called. Healthy calls log nothing and pay nothing.
+//
+// It does not flood: an instance logs the first event of a type at once, and those of the next 10
+// seconds as one line with their count. Changes of state get 20 lines in that time. Errors are
+// described by [Event.Cause], and keys are left out, unless details say otherwise.
+func (r *Registry) Log(logger *slog.Logger, details ...LogDetail) (cancel func()) {
+	l := &eventLog{logger: logger, runs: map[runID]*logRun{}}
+	for _, detail := range details {
+		l.details |= detail
+	}
+	types := make([]EventType, 0, len(logRules))
+	for t := range logRules {
+		types = append(types, t)
+	}
+	unsubscribe := r.Subscribe(l.listen, types...)
+	return func() {
+		unsubscribe()
+		l.close()
+	}
+}
+
+type eventLog struct {
+	logger  *slog.Logger
+	details LogDetail
+
+	mu   sync.RWMutex
+	runs map[runID]*logRun // nil once closed
+}
+
+// A runID leaves out the key, so that neither lines nor memory follow the number of keys.
+type runID struct {
+	name, scope string
+	kind        Kind
+	event       EventType
+}
+
+// A logRun is one instance's events of one type.
+type logRun struct {
+	mu      sync.Mutex
+	until   time.Time // the end of the window
+	written int
+	held    int
+	last    Event       // of those held
+	timer   *time.Timer // runs only while events are held
+}
+
+func (l *eventLog) listen(ctx context.Context, e Event) {
+	// A timeout reports every error that comes in time, business errors too.
+	if e.Kind == KindTimeout && e.Type == EventError {
+		return
+	}
+	if run := l.run(runID{e.Name, e.Scope, e.Kind, e.Type}); run != nil && !l.hold(run, e) {
+		l.write(ctx, e, 1)
+	}
+}
+
+func (l *eventLog) run(id runID) *logRun {
+	l.mu.RLock()
+	run := l.runs[id]
+	l.mu.RUnlock()
+	if run != nil {
+		return run
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.runs != nil && l.runs[id] == nil {
+		l.runs[id] = new(logRun)
+	}
+	return l.runs[id]
+}
+
+// hold keeps e for the line that ends the window, or returns false if it is to be written now.
+func (l *eventLog) hold(run *logRun, e Event) bool {
+	run.mu.Lock()
+	defer run.mu.Unlock()
+	if run.held == 0 {
+		if !e.Time.Before(run.until) {
+			run.until, run.written = e.Time.Add(logWindow), 0
+		}
+		if run.written < logRules[e.Type].burst {
+			run.written++
+			return false
+		}
+		// Through a subscription, so that a panic in the logger does not end the process.
+		flush := subscription{listener: func(context.Context, Event) { l.flush(run) }}
+		run.timer = time.AfterFunc(run.until.Sub(e.Time), func() { flush.deliver(context.Background(), Event{}) })
+	}
+	run.held++
+	run.last = e
+	return true
+}
+
+// flush writes the events held as one line, which is the first of a new window.
+func (l *eventLog) flush(run *logRun) {
+	run.mu.Lock()
+	last, held := run.last, run.held
+	if held > 0 {
+		run.timer.Stop()
+		run.until, run.written, run.held, run.last = time.Now().Add(logWindow), 1, 0, Event{}
+	}
+	run.mu.Unlock()
+	if held > 0 {
+		l.write(context.Background(), last, held)
+	}
+}
+
+func (l *eventLog) close() {
+	l.mu.Lock()
+	runs := l.runs
+	l.runs = nil
+	l.mu.Unlock()
+	for _, run := range runs {
+		l.flush(run)
+	}
+}
+
+// write logs e as the last of count events.
+func (l *eventLog) write(ctx context.Context, e Event, count int) {
+	rule := logRules[e.Type]
+	attrs := []slog.Attr{slog.String("policy", e.Kind.String()), slog.String("name", e.Name)}
+	if e.Scope != "" {
+		attrs = append(attrs, slog.String("scope", e.Scope))
+	}
+	// A balancer's key is an address from its resolver, not a caller's argument.
+	if e.Key != "" && (l.details&LogKeys != 0 || e.Kind == KindBalancer) {
+		attrs = append(attrs, slog.String("key", e.Key))
+	}
+	if e.Type == EventStateTransition {
+		attrs = append(attrs, slog.String("from", e.From.String()), slog.String("to", e.To.String()))
+		if e.To == StateOpen || e.To == StateForcedOpen {
+			rule.level = slog.LevelWarn
+		}
+	}
+	if e.Attempt > 0 {
+		attrs = append(attrs, slog.Int("attempt", e.Attempt))
+	}
+	if e.Type == EventRetry {
+		attrs = append(attrs, slog.Duration("wait", e.Duration))
+	}
+	if e.Err != nil {
+		attrs = append(attrs, slog.String("cause", e.Cause()))
+		if l.details&LogErrorMessages != 0 {
+			attrs = append(attrs, slog.String("error", e.Err.Error()))
+		}
+	}
+	if count > 1 {
+		attrs = append(attrs, slog.Int("count", count))
+	}
+	logger := l.logger
+	if logger == nil {
+		logger = slog.Default()
+	}
+	logger.LogAttrs(ctx, rule.level, "resil: "+rule.message, attrs...)
+}
+
+// plainCauses are errors whose text is fixed, the more telling ones first.
+var plainCauses = []error{
+	ErrCircuitOpen, ErrRateLimited, ErrBulkheadFull, ErrThrottled, ErrTimeout, ErrMaxRetriesExceeded, errPanicked,
+	context.DeadlineExceeded, context.Canceled, io.ErrUnexpectedEOF, io.EOF,
+}
+
+// Cause describes Err without any text that came from a caller or a backend, so it is safe to log
+// or to serve: "circuit open", "status 503" for an error with a method StatusCode() int,
+// "connection refused", or else the Go type of the innermost error. It is "" if Err is nil.
+func (e Event) Cause() string {
+	if e.Err == nil {
+		return ""
+	}
+	for _, plain := range plainCauses {
+		if errors.Is(e.Err, plain) {
+			return plain.Error()
+		}
+	}
+	if status, ok := errors.AsType[interface {
+		error
+		StatusCode() int
+	}](e.Err); ok {
+		return "status " + strconv.Itoa(status.StatusCode())
+	}
+	if errno, ok := errors.AsType[syscall.Errno](e.Err); ok {
+		return errno.Error()
+	}
+	inner := e.Err
+	for next := inner; next != nil; next = errors.Unwrap(next) {
+		inner = next
+	}
+	return reflect.TypeOf(inner).String()
+}
