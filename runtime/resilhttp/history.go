@@ -1,0 +1,181 @@
+package resilhttp
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/resilgen/resilgen/runtime/resil"
+)
+
+const (
+	// defaultRingSize is the default of eventConsumerBufferSize.
+	defaultRingSize = 100
+	keptChanges     = 50
+	longestMessage  = 1 << 10
+)
+
+// troubleTypes are the events that no healthy call emits.
+var troubleTypes = []resil.EventType{
+	resil.EventError, resil.EventIgnoredError, resil.EventNotPermitted, resil.EventStateTransition, resil.EventReset,
+	resil.EventFailureRateExceeded, resil.EventSlowCallRateExceeded, resil.EventRetry, resil.EventHedge,
+	resil.EventBudgetExhausted, resil.EventFailedAcquire, resil.EventCallRejected, resil.EventTimeout,
+	resil.EventFallback, resil.EventCacheStale, resil.EventAddressAdded, resil.EventAddressRemoved,
+	resil.EventStoreLost, resil.EventStoreRecovered,
+}
+
+// eventTypes returns the types to subscribe to; none stands for all.
+func (o handlerOptions) eventTypes() []resil.EventType {
+	if o.successes {
+		return nil
+	}
+	return troubleTypes
+}
+
+// showsKeysOf allows for a balancer's keys, which are addresses from its resolver and not arguments.
+func (o handlerOptions) showsKeysOf(kind resil.Kind) bool {
+	return o.keys || kind == resil.KindBalancer
+}
+
+// A record is as much of an event as may be served. It holds no error, and so nothing that one refers to.
+type record struct {
+	at           int64 // Unix nanoseconds
+	duration     time.Duration
+	key, message string
+	number       int32 // the attempt, or the new limit
+	event        resil.EventType
+	from, to     resil.State
+}
+
+func (o handlerOptions) newRecord(e *resil.Event) record {
+	r := record{
+		at: e.Time.UnixNano(), duration: e.Duration, number: int32(max(e.Attempt, e.Limit)),
+		event: e.Type, from: e.From, to: e.To,
+	}
+	if o.showsKeysOf(e.Kind) {
+		r.key = e.Key
+	}
+	if e.Err == nil || !o.errorMessages {
+		r.message = e.Cause()
+	} else if r.message = e.Err.Error(); len(r.message) > longestMessage {
+		r.message = strings.ToValidUTF8(r.message[:longestMessage], "") + "..."
+	}
+	return r
+}
+
+func (r *record) time() time.Time { return time.Unix(0, r.at).UTC() }
+
+type instanceID struct {
+	kind        resil.Kind
+	name, scope string
+}
+
+func idOf(s *resil.Snapshot) instanceID { return instanceID{s.Kind, s.Name, s.Scope} }
+
+// A change is a record that the status page lists.
+type change struct {
+	instanceID
+	record
+}
+
+// history keeps recent events: a ring for each instance, so that calls to different instances share
+// no lock, and one of changes of state, which a flood of refusals would push out of the others.
+type history struct {
+	options handlerOptions
+	reg     *resil.Registry
+	rings   sync.Map // instanceID to *ring[record]
+	sizing  sync.Mutex
+	changes ring[change]
+}
+
+func newHistory(reg *resil.Registry, options handlerOptions) *history {
+	return &history{options: options, reg: reg, changes: ring[change]{size: keptChanges}}
+}
+
+func (h *history) record(_ context.Context, e resil.Event) {
+	id, r := instanceID{e.Kind, e.Name, e.Scope}, h.options.newRecord(&e)
+	// A fallback has no settings.
+	if guessed := h.ringOf(id).add(r); guessed && e.Kind != resil.KindFallback {
+		h.sizeAll()
+	}
+	if e.Type == resil.EventStateTransition || e.Type == resil.EventStoreLost || e.Type == resil.EventStoreRecovered {
+		h.changes.add(change{id, r})
+	}
+}
+
+func (h *history) ringOf(id instanceID) *ring[record] {
+	found, ok := h.rings.Load(id)
+	if !ok {
+		found, _ = h.rings.LoadOrStore(id, &ring[record]{size: defaultRingSize})
+	}
+	return found.(*ring[record])
+}
+
+// sizeAll gives every ring its configured size. Settings can only be read for all instances at
+// once, so this is put off until a ring fills up, and is then done for all.
+func (h *history) sizeAll() {
+	if h.sizing.TryLock() {
+		defer h.sizing.Unlock()
+		all := h.reg.Snapshots()
+		for i := range all {
+			h.sizedRing(&all[i])
+		}
+	}
+}
+
+func (h *history) sizedRing(s *resil.Snapshot) *ring[record] {
+	r := h.ringOf(idOf(s))
+	if size := int(numericSetting(s, "eventConsumerBufferSize")); size > 0 {
+		r.resize(size)
+	}
+	return r
+}
+
+// recent returns an instance's events, oldest first.
+func (h *history) recent(s *resil.Snapshot) []record {
+	if _, seen := h.rings.Load(idOf(s)); !seen || s.Kind == resil.KindRateLimiter && s.Setting("subscribeForEvents") != "true" {
+		return nil
+	}
+	return h.sizedRing(s).list()
+}
+
+// A ring holds the last size items, and only the memory for those it has seen.
+type ring[T any] struct {
+	mu     sync.Mutex
+	size   int
+	sized  bool // resize has been called
+	items  []T
+	oldest int
+}
+
+// add reports whether the ring is full at a size that was only guessed.
+func (r *ring[T]) add(item T) (guessed bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.items) < r.size {
+		r.items = append(r.items, item)
+	} else {
+		r.items[r.oldest] = item
+		r.oldest = (r.oldest + 1) % r.size
+	}
+	return len(r.items) == r.size && !r.sized
+}
+
+func (r *ring[T]) resize(size int) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.sized = true; size != r.size {
+		items := r.inOrder()
+		r.items, r.oldest, r.size = slices.Clone(items[max(len(items)-size, 0):]), 0, size
+	}
+}
+
+func (r *ring[T]) list() []T {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.inOrder()
+}
+
+func (r *ring[T]) inOrder() []T { return slices.Concat(r.items[r.oldest:], r.items[:r.oldest]) }

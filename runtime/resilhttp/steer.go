@@ -1,0 +1,74 @@
+package resilhttp
+
+import (
+	"encoding/json"
+	"mime"
+	"net/http"
+	"strings"
+
+	"github.com/resilgen/resilgen/runtime/resil"
+)
+
+// longestCommand bounds the body of a request to steer.
+const longestCommand = 4 << 10
+
+var steerableStates = map[string]resil.State{
+	"CLOSE":      resil.StateClosed,
+	"FORCE_OPEN": resil.StateForcedOpen,
+	"DISABLE":    resil.StateDisabled,
+}
+
+var crossOrigin = http.NewCrossOriginProtection()
+
+// steer moves a breaker by hand. Nothing about the registry is revealed before the request is allowed.
+func (h *handler) steer(w http.ResponseWriter, r *http.Request, args []string) {
+	if status, why := h.objection(r); status != 0 {
+		writeError(w, status, why)
+		return
+	}
+	var command struct {
+		UpdateState string `json:"updateState"`
+	}
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, longestCommand))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(&command)
+	state, known := steerableStates[strings.ToUpper(command.UpdateState)]
+	if err != nil || !known {
+		writeError(w, http.StatusBadRequest, `the body must be {"updateState":"CLOSE"}, or the same with FORCE_OPEN or DISABLE`)
+		return
+	}
+	found, ok := breakers.find(h, w, args)
+	if !ok {
+		return
+	}
+	cb, err := h.reg.Scope(found[0].Scope).CircuitBreaker(found[0].Name)
+	if err == nil {
+		err = cb.TransitionTo(state)
+	}
+	if err != nil {
+		writeError(w, http.StatusConflict, err.Error())
+		return
+	}
+	writeJSON(w, http.StatusOK, struct {
+		Name    string `json:"circuitBreakerName"`
+		State   string `json:"currentState"`
+		Message string `json:"message"`
+	}{args[0], state.String(), args[0] + " is now " + state.String()})
+}
+
+// objection returns the status with which to refuse a request to steer, or 0.
+func (h *handler) objection(r *http.Request) (status int, why string) {
+	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+	switch {
+	case h.authorize == nil:
+		return http.StatusForbidden, "steering is off; resilhttp.WithAuthorizer turns it on"
+	case crossOrigin.Check(r) != nil:
+		return http.StatusForbidden, "the request comes from another site"
+	case !h.authorize(r):
+		return http.StatusForbidden, "the request is not authorised"
+	// No form can send these types, which covers browsers that do not say where a request comes from.
+	case mediaType != "application/json" && !strings.HasSuffix(mediaType, "+json"):
+		return http.StatusUnsupportedMediaType, "the Content-Type must be application/json"
+	}
+	return 0, ""
+}

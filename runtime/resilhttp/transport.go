@@ -1,0 +1,105 @@
+package resilhttp
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/resilgen/resilgen/runtime/internal/callopt"
+	"github.com/resilgen/resilgen/runtime/resil"
+)
+
+// once is the option of a call that must not be repeated or hedged.
+var once = resil.CallOption(callopt.Replay(func() bool { return false }))
+
+// Transport is an http.RoundTripper that takes every request through a pipeline.
+//
+// Policies see each status as [Check] classifies it, but the caller gets what any RoundTripper
+// gives: a response whatever its status, or an error if there is no response, as when a policy
+// refuses the last attempt. Responses that a retry or a hedge discards are closed. A timeout bounds
+// the wait for the header, and leaves the body readable.
+type Transport struct {
+	next       http.RoundTripper
+	pipeline   *resil.Pipeline
+	keys       []RequestKey
+	repeatable func(*http.Request) bool
+}
+
+// TransportOption configures [NewTransport].
+type TransportOption interface{ applyTo(*Transport) }
+
+type repeatRule func(*http.Request) bool
+
+func (r repeatRule) applyTo(t *Transport) { t.repeatable = r }
+
+// RepeatWhen replaces [Idempotent] as the rule for which requests may be retried or hedged.
+func RepeatWhen(safe func(*http.Request) bool) TransportOption { return repeatRule(safe) }
+
+// Idempotent reports whether sending req twice does no more than sending it once: its method is
+// GET, HEAD, OPTIONS, TRACE, PUT or DELETE, or it has the header Idempotency-Key or X-Idempotency-Key.
+func Idempotent(req *http.Request) bool {
+	switch req.Method {
+	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
+		return true
+	}
+	return req.Header.Get("Idempotency-Key") != "" || req.Header.Get("X-Idempotency-Key") != ""
+}
+
+// NewTransport returns a transport that sends requests through p to next, or to
+// http.DefaultTransport if next is nil. Each policy that says "key=host" has an instance for each
+// host. Only [Idempotent] requests are sent more than once, and only if they have no body or a GetBody.
+func NewTransport(next http.RoundTripper, p *resil.Pipeline, options ...TransportOption) *Transport {
+	if next == nil {
+		next = http.DefaultTransport
+	}
+	t := &Transport{next: next, pipeline: p, repeatable: Idempotent}
+	for _, option := range options {
+		option.applyTo(t)
+	}
+	t.keys = append(t.keys, KeyFrom("host", host)) // Last, since the first key of a name wins.
+	return t
+}
+
+// host spells equal hosts alike.
+func host(req *http.Request) string {
+	if req.URL == nil {
+		return ""
+	}
+	defaultPort := ":80"
+	if req.URL.Scheme == "https" {
+		defaultPort = ":443"
+	}
+	return strings.ToLower(strings.TrimSuffix(req.URL.Host, defaultPort))
+}
+
+// RoundTrip implements http.RoundTripper.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	replay := NewReplay(req)
+	defer replay.Finish()
+	options := append(make([]resil.CallOption, 0, 4), once)
+	if t.repeatable(req) {
+		options[0] = replay.Option()
+	}
+	resp, err := resil.DoDetached(req.Context(), t.pipeline, func(ctx context.Context) (*http.Response, error) {
+		attempt, err := replay.Request(ctx)
+		if err != nil {
+			return nil, err
+		}
+		resp, err := t.next.RoundTrip(attempt)
+		if err != nil || resp == nil {
+			return nil, err
+		}
+		return resp, Check(resp)
+	}, nil, appendKeys(options, t.keys, req)...)
+	if resp == nil {
+		return nil, err
+	}
+	return resp, nil
+}
+
+// CloseIdleConnections passes on the call that http.Client makes.
+func (t *Transport) CloseIdleConnections() {
+	if next, ok := t.next.(interface{ CloseIdleConnections() }); ok {
+		next.CloseIdleConnections()
+	}
+}
