@@ -1,0 +1,10 @@
+package main
+
+func Example() {
+	main()
+	// Output:
+	// price 80, error <nil>, backend calls 1, breaker CLOSED
+	// price 100, error <nil>, backend calls 4, breaker CLOSED
+	// price 100, error <nil>, backend calls 6, breaker OPEN
+	// price 100, error <nil>, backend calls 6, breaker OPEN
+}
