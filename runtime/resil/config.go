@@ -87,7 +87,7 @@ func (c *core) load(cfg *Config) error {
 // checkEntries checks the names and bases of every entry, used yet or not, so that a mistake stops
 // the program at its start rather than when some pipeline is first built.
 func (c *core) checkEntries(config *settings.Config) error {
-	names := namespace{registered: c.named, classes: config.Classes()}
+	names := namespace{registered: c.named, classes: config.Classes(), missing: map[string]bool{}}
 	var errs []error
 	for _, p := range settings.Policies() {
 		section := config.Section(p)

@@ -60,7 +60,7 @@ func (c *core) resolve(config *settings.Config, id instanceID, a annotation) (*s
 	if err != nil {
 		return nil, id.wrap(err)
 	}
-	code, err := namespace{a.code, c.named, config.Classes()}.bind(id.policy, values)
+	code, err := namespace{annotated: a.code, registered: c.named, classes: config.Classes()}.bind(id.policy, values)
 	if err = errors.Join(err, settings.Check(id.policy, values), c.checkStore(values)); err != nil {
 		return nil, id.wrap(err)
 	}

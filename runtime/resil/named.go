@@ -91,6 +91,8 @@ func (n Named) check(want settings.Type) error {
 type namespace struct {
 	annotated, registered map[string]Named
 	classes               map[string]func(error) bool
+	// missing, if not nil, gathers the names found missing, so that each is reported only once.
+	missing map[string]bool
 }
 
 func (ns namespace) find(s *settings.Setting, v settings.Value) ([]Named, error) {
@@ -104,7 +106,13 @@ func (ns namespace) find(s *settings.Setting, v settings.Value) ([]Named, error)
 		if class := ns.classes[name]; !ok && class != nil {
 			n, ok = WithErrorFunc(name, class), true
 		}
+		if !ok && ns.missing[name] {
+			continue
+		}
 		if !ok {
+			if ns.missing != nil {
+				ns.missing[name] = true
+			}
 			known := slices.Concat(slices.Sorted(maps.Keys(ns.registered)), slices.Sorted(maps.Keys(ns.classes)))
 			errs = append(errs, v.Errorf("%s: the name %q has no meaning in Go; pass %s to resil.NewRegistry%s",
 				s.Key, name, fmt.Sprintf(codeForms[s.Type].option, name), suggest.Hint(name, known)))
