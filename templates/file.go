@@ -68,10 +68,11 @@ func (f *File) Render() ([]byte, error) {
 	}
 
 	out := jen.NewFile(f.Package)
-	out.HeaderComment(f.Header)
+	header := f.Header
 	if f.Constraint != "" {
-		out.HeaderComment("//go:build " + f.Constraint)
+		header += "\n\n//go:build " + f.Constraint
 	}
+	out.HeaderComment(header)
 	out.Add(importBlock(f.Imports.Groups()))
 	for _, decl := range decls {
 		out.Line().Add(decl)
