@@ -138,6 +138,9 @@ func judgeInstance[T any](ctx context.Context, f *frame, p *Pipeline, v T, err e
 		spec = breaker.group.base.(*CircuitBreaker).spec.Load()
 	}
 	if err == nil {
+		if p.abandons && !f.late && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			return balance.Failed // The caller has had a timeout, and will never see this answer.
+		}
 		if m := spec.result.or(breaker); m != nil && matchResult(p, m, v) {
 			return balance.Failed
 		}

@@ -1,0 +1,330 @@
+package resil_test
+
+import (
+	"context"
+	"errors"
+	"io"
+	"iter"
+	"math/rand/v2"
+	"net/http"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/resilgen/resilgen/runtime/resil"
+)
+
+func TestBalancerRefreshesOnDemand(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := planFleet(t, "a", "b").start()
+		time.Sleep(29 * time.Second)
+		f.run(nil, 5)
+		time.Sleep(time.Hour)
+		if f.resolved != 1 {
+			t.Fatalf("resolved %d times with no call past the interval", f.resolved)
+		}
+
+		f.resolver = func(context.Context) ([]string, error) { time.Sleep(time.Second); return []string{"b", "c"}, nil }
+		began := time.Now()
+		if got, _ := f.run(nil, 10); got["a"] != 5 || time.Since(began) != 0 {
+			t.Errorf("during the refresh: attempts %v in %v", got, time.Since(began))
+		}
+		time.Sleep(time.Second)
+		f.wantClosed("a")
+		f.want("b", "c")
+		if f.resolved != 2 || len(f.nodes) != 3 {
+			t.Errorf("resolved %d times and dialled %d, want 2 and 3", f.resolved, len(f.nodes))
+		}
+		added, removed := f.eventsOf(resil.EventAddressAdded), f.eventsOf(resil.EventAddressRemoved)
+		if len(added) != 3 || added[2].Key != "c" || len(removed) != 1 || removed[0].Key != "a" {
+			t.Errorf("added %+v, removed %+v", added, removed)
+		}
+	})
+}
+
+func TestBalancerKeepsTheLastGoodList(t *testing.T) {
+	tests := map[string]resil.Resolver{
+		"node down":           func(context.Context) ([]string, error) { return []string{"x"}, errNodeDown },
+		"holds no address":    resil.StaticResolver(),
+		"panicked: boom":      func(context.Context) ([]string, error) { panic("boom") },
+		"ended its goroutine": func(context.Context) ([]string, error) { runtime.Goexit(); return nil, nil },
+		"no answer within 5s": func(context.Context) ([]string, error) { time.Sleep(6 * time.Second); return []string{"x"}, nil },
+		"dialling bad":        resil.StaticResolver("bad"),
+	}
+	for want, resolver := range tests {
+		t.Run(want, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := planFleet(t, "a", "b")
+				f.dialler = func(address string) error { return map[string]error{"bad": errNodeDown}[address] }
+				f.start().refresh(resolver)
+				time.Sleep(7 * time.Second)
+				f.want("a", "b")
+				f.wantClosed()
+				if events := f.eventsOf(resil.EventError); len(events) != 1 || !strings.Contains(events[0].Err.Error(), want) {
+					t.Errorf("got %+v", events)
+				}
+				f.locked(func() { f.resolver = resil.StaticResolver("c") })
+				f.run(nil, 1) // It is asked again well before the interval is over.
+				f.want("c")
+			})
+		})
+	}
+}
+
+func TestBalancerBacksOffFromAFailingResolver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := planFleet(t, "a").start()
+		f.refresh(resil.StaticResolver())
+		for range 910 {
+			time.Sleep(100 * time.Millisecond)
+			f.run(nil, 1)
+		}
+		if want := 2 + len([]int{1, 2, 4, 8, 16, 30, 30}); f.resolved != want {
+			t.Errorf("resolved %d times, want %d", f.resolved, want)
+		}
+	})
+}
+
+func TestBalancerRefreshesSoonAfterAnEjection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := planFleet(t, "old").start()
+		f.resolver = resil.StaticResolver("new")
+		f.set("old", nodeFails)
+		f.run(nil, 10)
+		f.want("old:OPEN")
+		time.Sleep(time.Second)
+		f.run(nil, 1)
+		f.want("new")
+	})
+}
+
+func TestBalancerSurvivesBadDials(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := planFleet(t, "good", "fails", "panics", "late", "unwanted")
+		f.dialler = func(address string) error {
+			switch address {
+			case "fails":
+				return errNodeDown
+			case "panics":
+				panic("boom")
+			case "late":
+				time.Sleep(10 * time.Second)
+			case "unwanted":
+				time.Sleep(time.Minute)
+			}
+			return nil
+		}
+		f.start().want("good")
+		if events := f.eventsOf(resil.EventError); len(events) != 2 || events[0].Key == "" {
+			t.Errorf("got %+v", events)
+		}
+		time.Sleep(6 * time.Second)
+		f.want("good", "late")
+
+		f.locked(func() { f.dialler = nil })
+		f.refresh(resil.StaticResolver("good", "fails", "panics", "late"))
+		time.Sleep(time.Minute)
+		f.want("fails", "good", "late", "panics")
+		f.wantClosed("unwanted")
+	})
+}
+
+func TestBalancerClosesARemovedInstanceAfterItsLastCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := planFleet(t, "a").start()
+		f.nodes[0].closeErr = errNodeDown
+		f.set("a", nodeTakes(time.Hour))
+		go func() { _, _ = f.call(t.Context(), nil) }()
+		synctest.Wait()
+		f.set("a", nil)
+		f.refresh(resil.StaticResolver("b"))
+		f.wantClosed()
+
+		f.refresh(resil.StaticResolver("a")) // An address that comes back gets a new client.
+		f.wantClosed("b")
+		time.Sleep(time.Hour)
+		f.wantClosed("a", "b")
+		if events := f.eventsOf(resil.EventError); len(events) != 1 || !errors.Is(events[0].Err, errNodeDown) || f.nodes[2].closed > 0 {
+			t.Errorf("got %+v", events)
+		}
+	})
+}
+
+// nodeStream is a live result whose Close the balancer cannot see.
+type nodeStream struct{ node *fleetNode }
+
+func (s *nodeStream) Recv() (string, error) { return s.node.address, nil }
+
+func balanceResult[T any](f *fleet, p *resil.Pipeline, result func(*fleetNode) T) T {
+	route := f.balancer.Route(p)
+	v, err := resil.Balance(f.t.Context(), &route, func(_ context.Context, n *fleetNode) (T, error) { return result(n), nil })
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	return v
+}
+
+func nodeResponse(n *fleetNode) *http.Response {
+	return &http.Response{Body: io.NopCloser(strings.NewReader(n.address))}
+}
+
+func TestBalancerClosesARemovedInstanceWithItsLastBody(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := planFleet(t, "a").start()
+		first, second := balanceResult(f, nil, nodeResponse), balanceResult(f, nil, nodeResponse)
+		f.refresh(resil.StaticResolver("b"))
+		first.Body.Close()
+		first.Body.Close()
+		f.wantClosed()
+		second.Body.Close()
+		f.wantClosed("a")
+	})
+}
+
+func TestBalancerKeepsARemovedInstanceWhileALiveResultIsReachable(t *testing.T) {
+	type several struct {
+		resil.Results
+		At     time.Time
+		Err    error
+		Stream *nodeStream
+	}
+	type page struct{ text string }
+	tests := map[string]func(*fleet) any{
+		"stream": func(f *fleet) any {
+			return balanceResult(f, nil, func(n *fleetNode) *nodeStream { return &nodeStream{n} })
+		},
+		"stream behind any": func(f *fleet) any { return balanceResult(f, nil, func(n *fleetNode) any { return &nodeStream{n} }) },
+		"only the body":     func(f *fleet) any { return balanceResult(f, nil, nodeResponse).Body }, //nolint:bodyclose // The point of the case.
+		"channel": func(f *fleet) any {
+			return balanceResult(f, nil, func(*fleetNode) <-chan int { return make(chan int) })
+		},
+		"slice": func(f *fleet) any {
+			return balanceResult(f, nil, func(n *fleetNode) []*nodeStream { return []*nodeStream{{n}, {n}} })[1]
+		},
+		"one of several": func(f *fleet) any {
+			return balanceResult(f, nil, func(n *fleetNode) several { return several{At: time.Now(), Err: io.EOF, Stream: &nodeStream{n}} }).Stream
+		},
+		"iterator": func(f *fleet) any {
+			seq := balanceResult(f, nil, func(*fleetNode) iter.Seq[int] { return func(yield func(int) bool) { _ = yield(1) && yield(2) } })
+			if got := slices.Collect(seq); !slices.Equal(got, []int{1, 2}) {
+				f.t.Errorf("the iterator gave %v", got)
+			}
+			return seq
+		},
+		"result=live": func(f *fleet) any {
+			return balanceResult(f, f.pipeline(resil.UseRetry("result=live")), func(n *fleetNode) *page { return &page{n.address} })
+		},
+	}
+	for name, open := range tests {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				f := planFleet(t, "a").start()
+				result := open(f)
+				for range 2 {
+					runtime.GC()
+					f.refresh(resil.StaticResolver("b"))
+				}
+				f.wantClosed()
+				runtime.KeepAlive(result)
+				runtime.GC()
+				f.refresh(resil.StaticResolver("b"))
+				f.wantClosed("a")
+			})
+		})
+	}
+}
+
+func TestBalancerDoesNotWaitForAPlainResult(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := planFleet(t, "a").start()
+		kept := []any{
+			balanceResult(f, f.pipeline(resil.UseRetry("result=plain")), func(n *fleetNode) *nodeStream { return &nodeStream{n} }),
+			balanceResult(f, nil, func(*fleetNode) any { return new("text") }),
+			balanceResult(f, nil, func(*fleetNode) *nodeStream { return nil }),
+		}
+		f.refresh(resil.StaticResolver("b"))
+		f.wantClosed("a")
+		runtime.KeepAlive(kept)
+	})
+}
+
+func TestBalancerClose(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := planFleet(t, "a").start()
+		response := balanceResult(f, nil, nodeResponse)
+		f.refresh(resil.StaticResolver("b"))
+		f.nodes[1].closeErr = errNodeDown
+		f.dialler = func(string) error { time.Sleep(time.Minute); return nil }
+		f.refresh(resil.StaticResolver("b", "c"))
+		time.Sleep(6 * time.Second)
+		stopped := false
+		f.refresh(func(ctx context.Context) ([]string, error) { <-ctx.Done(); stopped = true; return nil, ctx.Err() })
+
+		if err := f.balancer.Close(); !errors.Is(err, errNodeDown) || !strings.Contains(err.Error(), "closing b") {
+			t.Errorf("Close returned %v", err)
+		}
+		if f.wantClosed("a", "b"); !stopped {
+			t.Error("the resolver is still running")
+		}
+		if _, err := f.call(t.Context(), nil); !errors.Is(err, resil.ErrBalancerClosed) || !strings.Contains(err.Error(), "p.Service") {
+			t.Errorf("a later call returned %v", err)
+		}
+		response.Body.Close()
+		time.Sleep(time.Hour)
+		if err := f.balancer.Close(); err != nil || f.balancer.Any() == nil {
+			t.Errorf("closing again returned %v", err)
+		}
+		f.wantClosed("a", "b", "c")
+		if events := f.eventsOf(resil.EventError); len(events) > 0 {
+			t.Errorf("got %+v", events)
+		}
+	})
+}
+
+// While the list churns, no call runs on a closed client, and each client is closed exactly once.
+func TestBalancerUnderChurn(t *testing.T) {
+	forEachStrategy(t, func(t *testing.T, strategy string) {
+		f := planFleet(t)
+		random := rand.New(rand.NewPCG(1, 2))
+		f.resolver = func(context.Context) ([]string, error) {
+			return slices.DeleteFunc(fleetAddresses(6), func(a string) bool { return a != "n0000" && random.IntN(2) == 0 }), nil
+		}
+		f.start(strategy, "refreshInterval=1ms", "waitDurationInOpenState=5ms")
+		p := f.pipeline(resil.UseRetry("waitDuration=0"), resil.UseHedge("delay=1ms"))
+		var callers sync.WaitGroup
+		for caller := range 8 {
+			callers.Go(func() {
+				for i := range 100 {
+					route := f.balancer.Route(p)
+					_, _ = resil.DoDetached(t.Context(), p, func(ctx context.Context) (int, error) {
+						return resil.Balance(ctx, &route, func(_ context.Context, n *fleetNode) (int, error) {
+							time.Sleep(time.Duration((caller+i)%3) * time.Millisecond)
+							f.locked(func() {
+								if n.closed > 0 {
+									t.Errorf("%s was closed under a call", n.address)
+								}
+							})
+							return 0, map[string]error{"n0001": errNodeDown}[n.address]
+						})
+					}, nil)
+				}
+			})
+		}
+		callers.Wait()
+		time.Sleep(time.Second)
+		synctest.Wait()
+		if open := len(f.nodes) - len(f.closed()); open != f.snapshot().Keys || len(f.nodes) < 50 {
+			t.Errorf("%d of %d clients are open, and %d in use", open, len(f.nodes), f.snapshot().Keys)
+		}
+		_ = f.balancer.Close()
+		for _, n := range f.nodes {
+			if n.closed != 1 {
+				t.Errorf("%s was closed %d times", n.address, n.closed)
+			}
+		}
+	})
+}
