@@ -21,8 +21,10 @@ const (
 type Entry[K comparable, V any] struct {
 	Key     K
 	Value   V
-	pins    atomic.Int32 // -1 once evicted
-	revisit atomic.Bool  // used again since the hand last passed
+	hash    uint64
+	next    atomic.Pointer[Entry[K, V]] // in the index
+	pins    atomic.Int32                // -1 once evicted
+	revisit atomic.Bool                 // used again since the hand last passed
 }
 
 // Unpin lets the entry be evicted again.
@@ -47,21 +49,18 @@ type Table[K comparable, V any] struct {
 	// Evicted, if set before first use, is told of each value that is forgotten. The table is locked.
 	Evicted func(V)
 
-	index sync.Map // K to *Entry[K, V]
+	index index[K, V]
 
 	mu      sync.Mutex
 	entries []*Entry[K, V]
 	hand    int
 }
 
-// Peek returns the key's entry, unpinned, or nil.
+// Peek returns the key's entry, unpinned, or nil. Like Pin it may miss a key while another is being
+// added; Add does not.
 func (t *Table[K, V]) Peek(key K) *Entry[K, V] {
-	found, ok := t.index.Load(key)
-	if !ok {
-		return nil
-	}
-	e := found.(*Entry[K, V])
-	if !e.revisit.Load() {
+	e := t.index.find(key)
+	if e != nil && !e.revisit.Load() {
 		e.revisit.Store(true)
 	}
 	return e
@@ -92,7 +91,7 @@ func (t *Table[K, V]) Add(key K, limit int, create func() V) *Entry[K, V] {
 	e := &Entry[K, V]{Key: key, Value: create()}
 	e.pins.Store(1)
 	t.entries = append(t.entries, e)
-	t.index.Store(key, e)
+	t.index.add(t.entries)
 	return e
 }
 
@@ -132,7 +131,7 @@ func (t *Table[K, V]) evict() bool {
 	last := len(t.entries) - 1
 	t.entries[victim], t.entries[last] = t.entries[last], nil
 	t.entries = t.entries[:last]
-	t.index.Delete(e.Key)
+	t.index.remove(e)
 	if t.Evicted != nil {
 		t.Evicted(e.Value)
 	}
