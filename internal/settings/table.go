@@ -21,7 +21,7 @@ var table = [NumPolicies][]*Setting{
 	CircuitBreaker: rows(breakerRows, backoffRows("exponentialMaxWaitDurationInOpenState"), storeRows, healthRows, keyRows, jvmRows(
 		"writableStackTraceEnabled", "ignoreClassBindingExceptions", "slidingWindowSynchronizationStrategy")),
 	Retry:       rows(retryRows, backoffRows("exponentialMaxWaitDuration"), budgetRows, replayRows, keyRows, jvmRows("consumeResultBeforeRetryAttempt")),
-	RateLimiter: rows(limiterRows, storeRows, healthRows, keyRows, jvmRows("writableStackTraceEnabled")),
+	RateLimiter: rows(limiterRows, storeRows, localShareRows, healthRows, keyRows, jvmRows("writableStackTraceEnabled")),
 	TimeLimiter: rows(timeoutRows, jvmRows("cancelRunningFuture")),
 	Bulkhead:    rows(bulkheadRows, keyRows, jvmRows("writableStackTraceEnabled")),
 	ThreadPool:  rows(poolRows, keyRows, jvmRows("writableStackTraceEnabled", "contextPropagators")),
@@ -74,6 +74,11 @@ var healthRows = []Setting{
 var storeRows = []Setting{
 	{Key: "store", Type: Enum, Choices: []string{"local", "redis"}, Default: "local",
 		Help: "Where the state lives: in this process, or shared by all replicas."},
+}
+
+var localShareRows = []Setting{
+	{Key: "localShare", Type: Percent, Max: 100,
+		Help: "For store=redis, the percentage of the limit that each replica may use while Redis is away. Without it, an equal part for each replica."},
 }
 
 var resultRow = Setting{Key: "result", Type: Enum, Choices: []string{"live", "plain"}, Place: InAnnotation,

@@ -12,6 +12,7 @@ import (
 	"github.com/resilgen/resilgen/runtime/internal/backoff"
 	"github.com/resilgen/resilgen/runtime/internal/breaker"
 	"github.com/resilgen/resilgen/runtime/internal/keyed"
+	"github.com/resilgen/resilgen/runtime/internal/share"
 	"github.com/resilgen/resilgen/runtime/internal/window"
 )
 
@@ -68,6 +69,7 @@ type breakerSpec struct {
 	result         configuredResult
 
 	annotatesInitial bool
+	shared           bool
 }
 
 func newBreakerSpec(v settings.Values, code code) *breakerSpec {
@@ -92,6 +94,7 @@ func newBreakerSpec(v settings.Values, code code) *breakerSpec {
 		result:    newConfiguredResult(v, code, "recordResultPredicate"),
 
 		annotatesInitial: v["initialState"].Layer == settings.FromAnnotation,
+		shared:           isShared(v),
 	}
 	if rule := code.one("tripWhen").trip; rule != nil {
 		s.config.Trip = func(c window.Counts, consecutive int64) bool { return rule(newCounts(c, consecutive)) }
@@ -109,6 +112,7 @@ func (s *breakerSpec) create(id identity) instance {
 		}
 	}
 	cb.machine.Init(&s.config, initial, id.clock, (*breakerObserver)(cb))
+	cb.share(s)
 	return cb
 }
 
@@ -120,6 +124,7 @@ func (s *breakerSpec) update(in instance) {
 	if s.annotatesInitial && s.config.Initial != old.config.Initial {
 		cb.machine.Restart(old.config.Initial, s.config.Initial)
 	}
+	cb.share(s)
 }
 
 // CircuitBreaker refuses calls to a backend that keeps failing, and probes for its recovery.
@@ -127,6 +132,7 @@ type CircuitBreaker struct {
 	machine breaker.Breaker
 	spec    atomic.Pointer[breakerSpec]
 	identity
+	shared link[share.Breaker]
 }
 
 // CircuitBreaker returns the breaker with the given name, creating it from the settings if need be.
@@ -158,7 +164,7 @@ func (cb *CircuitBreaker) TransitionTo(state State) error {
 	if from, ok := cb.machine.Transition(breaker.State(state)); !ok {
 		return fmt.Errorf("resil: %w", cb.group.def.id.wrap(fmt.Errorf("cannot go from %s to %s", from, state)))
 	}
-	cb.eachKey(func(key *CircuitBreaker) { key.machine.Transition(breaker.State(state)) })
+	cb.eachKey(func(key *CircuitBreaker) { key.machine.Follow(breaker.State(state), false) })
 	return nil
 }
 
@@ -166,7 +172,7 @@ func (cb *CircuitBreaker) TransitionTo(state State) error {
 // resets those of all keys too.
 func (cb *CircuitBreaker) Reset() {
 	cb.machine.Reset()
-	cb.eachKey((*CircuitBreaker).Reset)
+	cb.eachKey(func(key *CircuitBreaker) { key.machine.Follow(breaker.Closed, true) })
 }
 
 func (cb *CircuitBreaker) eachKey(visit func(*CircuitBreaker)) {
@@ -274,7 +280,10 @@ func (id *identity) announce(c breaker.Change) {
 	}
 }
 
-func (cb *CircuitBreaker) retire() { cb.machine.Retire() }
+func (cb *CircuitBreaker) retire() {
+	cb.machine.Retire()
+	cb.shared.retire()
+}
 
 func (cb *CircuitBreaker) worth() keyed.Worth {
 	status := cb.machine.Status()

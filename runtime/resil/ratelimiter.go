@@ -11,6 +11,7 @@ import (
 	"github.com/resilgen/resilgen/runtime/internal/deadline"
 	"github.com/resilgen/resilgen/runtime/internal/keyed"
 	"github.com/resilgen/resilgen/runtime/internal/limiter"
+	"github.com/resilgen/resilgen/runtime/internal/share"
 )
 
 // LimiterMetrics is a rate limiter's balance. Over several keys it is that of the poorest, and the
@@ -28,28 +29,47 @@ type LimiterMetrics struct {
 type limiterSpec struct {
 	limit           int64
 	period, maxWait time.Duration
+	shared          bool
+	localShare      float64 // negative if not set
 }
 
 func newLimiterSpec(v settings.Values) *limiterSpec {
-	return &limiterSpec{v.Int("limitForPeriod"), v.Duration("limitRefreshPeriod"), v.Duration("timeoutDuration")}
+	s := &limiterSpec{v.Int("limitForPeriod"), v.Duration("limitRefreshPeriod"), v.Duration("timeoutDuration"), isShared(v), -1}
+	if percent, set := v["localShare"]; set {
+		s.localShare = percent.Float
+	}
+	return s
 }
 
 func (s *limiterSpec) create(id identity) instance {
 	rl := &RateLimiter{identity: id}
 	rl.spec.Store(s)
-	rl.permits.Init(s.limit, s.period, id.clock)
+	rl.permits.local.Init(s.limit, s.period, id.clock)
+	rl.share(s)
 	return rl
 }
 
 func (s *limiterSpec) update(in instance) {
 	rl := in.(*RateLimiter)
 	rl.spec.Store(s)
-	rl.permits.Configure(s.limit, s.period)
+	rl.permits.local.Configure(s.limit, s.period)
+	rl.share(s)
+}
+
+// permitSource is where a limiter's permits come from: the store if there is a link to it.
+type permitSource struct {
+	shared link[share.Limiter]
+	local  limiter.Limiter
+}
+
+// Take is the quick way to local permits.
+func (p *permitSource) Take(now time.Duration, n int64) bool {
+	return p.shared.current.Load() == nil && p.local.Take(now, n)
 }
 
 // RateLimiter gives out a fixed number of permits in each period.
 type RateLimiter struct {
-	permits limiter.Limiter
+	permits permitSource
 	spec    atomic.Pointer[limiterSpec]
 	waiting atomic.Int32
 	// pressedUntil is the instant until which the limiter is known to be holding someone back.
@@ -76,8 +96,11 @@ func (rl *RateLimiter) Acquire(ctx context.Context, permits int64) error {
 
 // Metrics reads the balance.
 func (rl *RateLimiter) Metrics() LimiterMetrics {
-	status := rl.permits.Status()
-	return LimiterMetrics{status.Limit, status.Balance, int(rl.waiting.Load()), status.NextWait}
+	status, waiting := rl.permits.local.Status(), 0
+	if shared := rl.permits.shared.current.Load(); shared != nil {
+		status, waiting = (*shared).Status()
+	}
+	return LimiterMetrics{status.Limit, status.Balance, waiting + int(rl.waiting.Load()), status.NextWait}
 }
 
 // acquire is the whole way to permits. A pipeline first tries permits.Take, unless someone listens.
@@ -88,10 +111,11 @@ func (rl *RateLimiter) acquire(ctx context.Context, f *frame, permits int64) err
 		// A permit that comes just as the deadline does is of no use.
 		maxWait = max(min(maxWait, deadline.Remaining(ctx)-1), 0)
 	}
-	reservation, ok := rl.permits.Reserve(permits, maxWait)
-	if rl.perKey && reservation.Wait > 0 {
-		rl.pressedUntil.Store(int64(f.instant(rl.clock) + min(reservation.Wait, settings.MaxDuration)))
+	if shared := rl.permits.shared.current.Load(); shared != nil {
+		return rl.acquireShared(ctx, f, *shared, permits, maxWait)
 	}
+	reservation, ok := rl.permits.local.Reserve(permits, maxWait)
+	rl.press(f, reservation.Wait)
 	if !ok {
 		return rl.refuse(ctx, f, EventFailedAcquire)
 	}
@@ -110,13 +134,37 @@ func (rl *RateLimiter) acquire(ctx context.Context, f *frame, permits int64) err
 	return nil
 }
 
+func (rl *RateLimiter) acquireShared(ctx context.Context, f *frame, shared share.Limiter, permits int64, maxWait time.Duration) error {
+	wait, ok, err := shared.Acquire(ctx, permits, maxWait)
+	f.fresh = false
+	switch {
+	case err != nil:
+		f.outcome = fromLimit
+		return err
+	case !ok:
+		rl.press(f, wait)
+		return rl.refuse(ctx, f, EventFailedAcquire)
+	}
+	rl.emit(ctx, Event{Type: EventSuccessfulAcquire, Duration: wait})
+	return nil
+}
+
+// press notes that a key's limiter holds someone back for wait.
+func (rl *RateLimiter) press(f *frame, wait time.Duration) {
+	if rl.perKey && wait > 0 {
+		rl.pressedUntil.Store(int64(f.instant(rl.clock) + min(wait, settings.MaxDuration)))
+	}
+}
+
+func (rl *RateLimiter) retire() { rl.permits.shared.retire() }
+
 func (rl *RateLimiter) worth() keyed.Worth {
-	switch status := rl.permits.Status(); {
-	case status.Balance >= status.Limit:
+	switch m := rl.Metrics(); {
+	case m.AvailablePermits >= m.Limit:
 		return keyed.Blank
 	case rl.clock.Now() < time.Duration(rl.pressedUntil.Load()):
 		return keyed.Busy
-	case status.Balance <= 0:
+	case m.AvailablePermits <= 0:
 		return keyed.Spent
 	}
 	return keyed.Used

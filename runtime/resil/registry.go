@@ -8,6 +8,7 @@ import (
 
 	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/runtime/internal/clock"
+	"github.com/resilgen/resilgen/runtime/internal/share"
 )
 
 // Registry holds a configuration and the named instances of each policy. It runs no goroutine and
@@ -23,6 +24,7 @@ type core struct {
 	events hub
 	config atomic.Pointer[settings.Config]
 	named  map[string]Named // fixed once NewRegistry returns
+	store  share.Store      // likewise; nil without WithStore
 
 	// mu guards the definitions. No call takes it.
 	mu      sync.Mutex

@@ -69,6 +69,7 @@ type Breaker struct {
 	config    *Config
 	openWaits backoff.Series
 	retired   bool
+	peers     Peers // nil unless the breaker is shared
 }
 
 // A phase is one stay in a state. A permit points to the phase that gave it, and counts only

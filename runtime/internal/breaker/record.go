@@ -34,11 +34,25 @@ func (b *Breaker) Record(p Permit, now time.Duration, failed, slow bool) {
 	}
 	counts, consecutive, trip := ph.window.Counts(second(now)), ph.consecutive, b.config.Trip
 	change := b.judge(ph, counts, now)
+	if change.From != change.To {
+		b.spread(false)
+	}
 	b.unlockAndTell(change)
 
 	if trip != nil && failed && change.From == change.To && ph.state != MetricsOnly && trip(counts, consecutive) {
-		b.move(ph, Open)
+		b.trip(ph)
 	}
+}
+
+// trip opens the breaker, unless it has left the phase already.
+func (b *Breaker) trip(from *phase) {
+	b.mu.Lock()
+	var change Change
+	if b.phase.Load() == from {
+		change = b.enter(Open, b.clock.Now())
+		b.spread(false)
+	}
+	b.unlockAndTell(change)
 }
 
 // Release reports a call that says nothing about the backend. A probe's slot is free again.

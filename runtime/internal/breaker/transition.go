@@ -9,23 +9,29 @@ import (
 
 // Transition moves the breaker by hand, and returns the state it was in. Moving to the current
 // state restarts it. The moves that Resilience4j forbids change nothing and return false.
-func (b *Breaker) Transition(to State) (from State, ok bool) {
+func (b *Breaker) Transition(to State) (from State, ok bool) { return b.byHand(to, false, true) }
+
+// Reset closes the breaker with an empty window.
+func (b *Breaker) Reset() { b.byHand(Closed, true, true) }
+
+// Follow is Transition or Reset for one of many breakers that move together. The peers are not
+// told: they hear it once, from the first.
+func (b *Breaker) Follow(to State, reset bool) { b.byHand(to, reset, false) }
+
+func (b *Breaker) byHand(to State, reset, spread bool) (from State, ok bool) {
 	b.mu.Lock()
 	from = b.State()
 	if to > MetricsOnly || from == Closed && to == HalfOpen || from == MetricsOnly && (to == Open || to == HalfOpen) {
 		b.mu.Unlock()
 		return from, false
 	}
-	b.unlockAndTell(b.enter(to, b.clock.Now()))
-	return from, true
-}
-
-// Reset closes the breaker with an empty window.
-func (b *Breaker) Reset() {
-	b.mu.Lock()
-	change := b.enter(Closed, b.clock.Now())
-	change.Reset = true
+	change := b.enter(to, b.clock.Now())
+	change.Reset = reset
+	if spread {
+		b.spread(true)
+	}
 	b.unlockAndTell(change)
+	return from, true
 }
 
 // Restart gives another first state, silently, to a breaker that is in the first state it was given
@@ -65,13 +71,22 @@ func (b *Breaker) unlockAndTell(change Change) {
 
 // enter begins a new phase. b.mu is held.
 func (b *Breaker) enter(to State, now time.Duration) Change {
+	var wait time.Duration
+	if to == Open {
+		wait = b.openWaits.Next(b.config.Wait)
+	}
+	return b.begin(to, now, wait)
+}
+
+// begin is enter with the length of an opening given.
+func (b *Breaker) begin(to State, now, wait time.Duration) Change {
 	old, config := b.phase.Load(), b.config
 	old.collect()
 	old.stopTimer()
 	ph := &phase{state: to, refusedBefore: b.refused.Load()}
 	switch to {
 	case Open:
-		ph.until = now + b.openWaits.Next(config.Wait)
+		ph.until = now + wait
 		ph.window, ph.minimum, ph.consecutive, ph.refusedBefore = old.window, old.minimum, old.consecutive, old.refusedBefore
 	case ForcedOpen:
 		b.openWaits.Next(config.Wait)

@@ -1,0 +1,57 @@
+// Package share is the contract between a registry and a store that joins its replicas.
+package share
+
+import (
+	"context"
+	"time"
+
+	"github.com/resilgen/resilgen/runtime/internal/breaker"
+	"github.com/resilgen/resilgen/runtime/internal/limiter"
+)
+
+// ShortestPeriod is the shortest period of a shared limiter: one must outlast a round trip.
+const ShortestPeriod = 10 * time.Millisecond
+
+// Instance identifies a limiter or a breaker, alike in every replica.
+type Instance struct {
+	Name, Scope, Key string
+	// PerKey tells the instance of the key "" from the one that serves calls without a key.
+	PerKey bool
+	// Health, if set, is told why the store was lost, and nil once it is back.
+	Health func(error)
+}
+
+// Store links instances to their peers. The registry holds locks while it calls these methods and
+// the links' Configure and Close, so none of them waits for the network or runs a callback.
+// Callbacks run on the store's goroutines, with no lock held.
+type Store interface {
+	Limiter(Instance, Rate) Limiter
+	// Breaker calls changed whenever the link may have news.
+	Breaker(in Instance, changed func()) Breaker
+}
+
+// Rate is a limiter's settings.
+type Rate struct {
+	Limit  int64
+	Period time.Duration
+	// LocalShare is the percentage of Limit to go on with alone. Negative leaves it to the store.
+	LocalShare float64
+}
+
+// Limiter is one replica's link to a shared limit.
+type Limiter interface {
+	// Acquire takes n permits and waits for them, unless they are more than maxWait away. The
+	// duration is that distance, also in a refusal. The only error is the context's.
+	Acquire(ctx context.Context, n int64, maxWait time.Duration) (wait time.Duration, ok bool, err error)
+	// Status is what this replica last heard, and the number of calls that wait for a later period.
+	Status() (status limiter.Status, waiting int)
+	Configure(Rate)
+	// Close forgets the link. Calls that have begun still end properly.
+	Close()
+}
+
+// Breaker is one replica's link to a shared breaker.
+type Breaker interface {
+	breaker.Peers
+	Close()
+}
