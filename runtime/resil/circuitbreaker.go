@@ -215,9 +215,13 @@ func (p *Permit) Done(err error) {
 	case errors.Is(err, context.Canceled):
 		outcome = neutral
 	default:
-		outcome = new(Pipeline).judge(ctx, new(frame), err, spec.record, spec.ignore)
+		outcome = classify(err, spec.record, spec.ignore, false)
 	}
 }
+
+// admitClosed exists to be inlined into run, which is compiled in the caller's package and sees
+// only the bodies that this one uses.
+func (cb *CircuitBreaker) admitClosed() (breaker.Permit, bool) { return cb.machine.AdmitClosed() }
 
 func (cb *CircuitBreaker) admit(ctx context.Context, f *frame) (breaker.Permit, error) {
 	permit, ok := cb.machine.Admit()

@@ -79,17 +79,26 @@ const (
 	neutral
 )
 
-// judge classifies an error for a policy that learns from calls. If record is empty, every error
-// that is not otherwise excused is a failure.
+// judge classifies the error of a call for a policy that learns from calls.
 func (p *Pipeline) judge(ctx context.Context, f *frame, err error, record, ignore errorList) verdict {
+	ended := ctx.Err() != nil
+	if f.outcome != fromCallee || f.late || ended && cancelled(ctx) || p.ignored.has(err) {
+		return neutral
+	}
+	return classify(err, record, ignore, ended)
+}
+
+// classify applies a policy's own lists. An error that they do not excuse is a failure if record
+// is empty, or if the call outlasted its deadline.
+func classify(err error, record, ignore errorList, overdue bool) verdict {
 	switch {
-	case f.outcome != fromCallee, f.late, cancelled(ctx), p.ignored.has(err), ignore.has(err):
+	case ignore.has(err):
 		return neutral
 	case record.has(err):
 		return failed
 	case declaresBusiness(err):
 		return neutral
-	case len(record) == 0, ctx.Err() != nil:
+	case len(record) == 0, overdue:
 		return failed
 	}
 	return succeeded

@@ -16,6 +16,7 @@ type holdings struct {
 	limit     timeLimit
 	inBreaker bool
 	inSlot    bool
+	watched   bool // the bulkhead wants to hear when the slot is returned
 	settled   bool
 }
 
@@ -45,7 +46,7 @@ func run[T any](ctx context.Context, f *frame, l *layer, again bool, call func(c
 		err = l.throttle.admit(ctx, f)
 	}
 	if cb := l.breaker; cb != nil && err == nil {
-		if h.permit, h.inBreaker = cb.machine.AdmitClosed(); !h.inBreaker {
+		if h.permit, h.inBreaker = cb.admitClosed(); !h.inBreaker {
 			h.permit, err = cb.admit(ctx, f)
 			h.inBreaker = err == nil
 		}
@@ -64,7 +65,7 @@ func run[T any](ctx context.Context, f *frame, l *layer, again bool, call func(c
 	if b := l.bulkhead; b != nil && err == nil {
 		if h.inSlot = b.quiet() && b.slots.TryAcquire(); !h.inSlot {
 			h.slotStart, err = b.enter(inner, f)
-			h.inSlot = err == nil
+			h.inSlot, h.watched = err == nil, true
 		}
 	}
 
@@ -83,7 +84,7 @@ func run[T any](ctx context.Context, f *frame, l *layer, again bool, call func(c
 	// On the way out, each policy that let the call in learns how it ended.
 	if b := l.bulkhead; h.inSlot {
 		h.inSlot = false
-		if b.slots.Release(); !b.quiet() {
+		if b.slots.Release(); h.watched {
 			b.left(inner, f, h.slotStart, p, err)
 		}
 	}
