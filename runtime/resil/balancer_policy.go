@@ -8,8 +8,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/resilgen/resilgen/internal/backoff"
 	"github.com/resilgen/resilgen/internal/settings"
-	"github.com/resilgen/resilgen/runtime/internal/backoff"
 	"github.com/resilgen/resilgen/runtime/internal/balance"
 	"github.com/resilgen/resilgen/runtime/internal/breaker"
 	"github.com/resilgen/resilgen/runtime/internal/keyed"

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/resilgen/resilgen/internal/backoff"
 	"github.com/resilgen/resilgen/internal/settings"
-	"github.com/resilgen/resilgen/runtime/internal/backoff"
 	"github.com/resilgen/resilgen/runtime/internal/breaker"
 	"github.com/resilgen/resilgen/runtime/internal/keyed"
 	"github.com/resilgen/resilgen/runtime/internal/share"

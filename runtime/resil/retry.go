@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/resilgen/resilgen/internal/backoff"
 	"github.com/resilgen/resilgen/internal/settings"
-	"github.com/resilgen/resilgen/runtime/internal/backoff"
 	"github.com/resilgen/resilgen/runtime/internal/clock"
 	"github.com/resilgen/resilgen/runtime/internal/deadline"
 )

@@ -3,7 +3,7 @@ package breaker
 import (
 	"time"
 
-	"github.com/resilgen/resilgen/runtime/internal/backoff"
+	"github.com/resilgen/resilgen/internal/backoff"
 	"github.com/resilgen/resilgen/runtime/internal/window"
 )
 

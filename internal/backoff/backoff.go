@@ -54,6 +54,12 @@ func (s *Series) Longest(b Backoff) time.Duration {
 	return min(spread(s.step, b.Jitter, math.Nextafter(1, 0)), b.Cap)
 }
 
+// Shortest is Next with the smallest jitter.
+func (s *Series) Shortest(b Backoff) time.Duration {
+	s.Next(b)
+	return min(spread(s.step, b.Jitter, 0), b.Cap)
+}
+
 // grow cuts each step to whole milliseconds, as Resilience4j does, except where the cut would
 // undo the growth, as it would for 1ms x 1.5.
 func grow(step time.Duration, multiplier float64) time.Duration {
