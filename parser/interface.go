@@ -7,6 +7,7 @@ import (
 	"go/types"
 	"maps"
 	"slices"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 
@@ -23,6 +24,16 @@ func (i *Interface) WrapperNames(prefix string) (wrapper, constructor string) {
 	first, size := utf8.DecodeRuneInString(i.Name)
 	name := string(unicode.ToUpper(first)) + i.Name[size:]
 	return string(unicode.ToLower(rune(prefix[0]))) + prefix[1:] + name, "new" + prefix + name
+}
+
+// isWrapperName reports whether WrapperNames could give a type the name.
+func isWrapperName(name string) bool {
+	for _, prefix := range []string{"Resilient", "resilient", "Balanced", "balanced"} {
+		if rest, ok := strings.CutPrefix(name, prefix); ok && rest != "" {
+			return true
+		}
+	}
+	return false
 }
 
 // builder makes the model of one interface.
@@ -86,6 +97,7 @@ func (s *scope) buildInterface(src *source, file *File) *Interface {
 	if b.iface.Balance == nil && !slices.ContainsFunc(methods, func(m *method) bool { return m.Guard != nil }) {
 		return nil
 	}
+	b.leaveToPlatform(src, map[*source]bool{})
 	for _, m := range methods {
 		if m.obstacle == "" {
 			b.iface.Methods = append(b.iface.Methods, m.Method)
@@ -98,6 +110,28 @@ func (s *scope) buildInterface(src *source, file *File) *Interface {
 	}
 	b.checkNames()
 	return b.iface
+}
+
+// leaveToPlatform keeps the wrapper from declaring the methods of an embedded interface that
+// other platforms may declare otherwise. It does not where any would be guarded: a method that
+// only another platform has would then go unguarded, which is worse than a compile error there.
+func (b *builder) leaveToPlatform(src *source, seen map[*source]bool) {
+	if seen[src] || b.iface.Balance != nil || src.own != nil {
+		return
+	}
+	seen[src] = true
+	for _, embedded := range src.embeds {
+		constraint, set := embedded.decl.File.Constraint(), b.methodSetOf(embedded)
+		if constraint == "" || constraint == b.iface.File.Constraint || embedded.annotated || set == nil {
+			b.leaveToPlatform(embedded, seen)
+			continue
+		}
+		for fn := range set.Methods() {
+			if m := b.methods[fn.Id()]; m.Guard == nil {
+				m.obstacle, b.iface.Sealed = "depends on the platform", true
+			}
+		}
+	}
 }
 
 // compiles reports the compile errors in an interface and in those it embeds. With any, methods

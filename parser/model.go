@@ -36,8 +36,8 @@ type Interface struct {
 	TypeParams []Var     // with each constraint as its Type
 	Methods    []*Method // declared ones in source order, then promoted ones by name
 	Balance    *Policy   // nil without //resil:balance
-	// Sealed says that there are more methods, which the package cannot declare. They are
-	// unguarded, and a wrapper must get them by embedding.
+	// Sealed says that there are more methods, which the package cannot declare or which vary by
+	// platform. They are unguarded, and a wrapper must get them by embedding.
 	Sealed bool
 }
 

@@ -29,6 +29,7 @@ type Config struct {
 	Tags string   // as for go build -tags
 	Env  []string // added to the go command's environment, as in "GOOS=windows"
 	// Overlay replaces the contents of files, by absolute path, and makes them part of the build.
+	// A file whose contents are nil is left out of it.
 	Overlay map[string][]byte
 }
 
@@ -43,7 +44,8 @@ func Load(cfg Config, patterns ...string) ([]*Package, error) {
 		patterns = []string{"."}
 	}
 	loader, err := load.New(load.Config{
-		Dir: dir, Tags: cfg.Tags, Env: cfg.Env, Overlay: cfg.Overlay, Annotated: directive.Appears, Header: Header,
+		Dir: dir, Tags: cfg.Tags, Env: cfg.Env, Overlay: cfg.Overlay,
+		Annotated: directive.Appears, Header: Header, Promised: isWrapperName,
 	}, patterns)
 	if err != nil {
 		return nil, err
@@ -84,21 +86,10 @@ func newPackage(root *load.Root) *Package {
 	for _, file := range root.Excluded {
 		pkg.Sources[file.Name] = false
 	}
-	for _, file := range builtFiles(root) {
+	for _, file := range root.Built() {
 		pkg.Sources[file.Name] = true
 	}
 	return pkg
-}
-
-func builtFiles(root *load.Root) []*load.File {
-	files := root.Files
-	if root.Test != nil {
-		files = root.Test.Files
-	}
-	if root.XTest != nil {
-		files = slices.Concat(files, root.XTest.Files)
-	}
-	return files
 }
 
 // run is what one call of Load has found.
@@ -218,7 +209,7 @@ func (s *scope) build() {
 		return
 	}
 	s.declared = map[string]bool{}
-	for _, file := range slices.Concat(builtFiles(s.root), s.root.Excluded) {
+	for _, file := range slices.Concat(s.root.Built(), s.root.Excluded) {
 		for name, node := range file.Declarations {
 			if receiver := load.Receiver(node); receiver != "" {
 				name = receiver + "." + name

@@ -52,6 +52,8 @@ Examples:
   resilgen -tags integration .      also the interfaces behind a build tag
   GOOS=windows resilgen ./...       the interfaces in another platform's files
   resilgen check ./...              in CI
+  go vet -vettool=$(go tool -n resilgen) ./...
+                                    the same diagnostics from go vet; add -fix to apply the fixes
 
 An annotated interface:
   //resil:circuitbreaker name=users
@@ -75,6 +77,7 @@ func (inv *invocation) load() ([]*parser.Package, error) {
 }
 
 func main() {
+	serveVet(os.Args[1:])
 	if os.Getenv("GOGC") == "" {
 		// A run is short, and most of what it allocates is needed to the end.
 		debug.SetGCPercent(400)

@@ -49,6 +49,11 @@ func (p *Program) check(u *unit) {
 	}
 	u.types, u.checking = types.NewPackage(u.pkg.Path, u.pkg.Name), true
 	p.byTypes[u.types] = u
+	for _, name := range u.opaque {
+		object := types.NewTypeName(token.NoPos, u.types, name, nil)
+		types.NewNamed(object, types.NewStruct(nil, nil), nil)
+		u.types.Scope().Insert(object)
+	}
 	_ = types.NewChecker(&config, p.Fset, u.types, info).Files(u.syntax()) // config.Error has seen each error.
 	u.checking = false
 	for _, expr := range u.arrays {
@@ -103,18 +108,6 @@ func (u *unit) syntax() []*ast.File {
 		}
 	}
 	return files
-}
-
-// declareC makes C.name an opaque type, so that Go names for C types work without running cgo.
-func (p *Program) declareC(c *Package, name string) {
-	u := p.unit(c)
-	if u.types == nil {
-		u.types = types.NewPackage("C", "C")
-		u.types.MarkComplete()
-	}
-	object := types.NewTypeName(token.NoPos, u.types, name, nil)
-	types.NewNamed(object, types.NewStruct(nil, nil), nil)
-	u.types.Scope().Insert(object)
 }
 
 // Object returns what a needed name of pkg declares, or nil.

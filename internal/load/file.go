@@ -26,7 +26,7 @@ type File struct {
 }
 
 func (l *Loader) parse(dir, name string, src []byte, annotated bool) *File {
-	file := &File{Name: name, Annotated: annotated}
+	file := &File{Name: name, Annotated: annotated, buildLine: buildLine(src)}
 	shown := l.Shown(filepath.Join(dir, name))
 	if !annotated {
 		file.Syntax, file.Err = parser.ParseFile(l.Fset, shown, skim(src), parser.SkipObjectResolution)
@@ -81,8 +81,8 @@ func preamble(src []byte) iter.Seq[string] {
 	}
 }
 
-// HasHeader reports whether a line comment before the package clause equals header.
-func HasHeader(src []byte, header string) bool {
+// hasHeader reports whether a line comment before the package clause equals header.
+func hasHeader(src []byte, header string) bool {
 	for line := range preamble(src) {
 		if line == header {
 			return true
@@ -114,7 +114,7 @@ func and(x, y constraint.Expr) constraint.Expr {
 	return &constraint.AndExpr{X: x, Y: y}
 }
 
-// Constraint returns everything that decides whether a file of a root package is built, as a
+// Constraint returns everything that decides whether the file is built, as a
 // //go:build expression: its own line, a GOOS or GOARCH in its name, and cgo. It is "" for none.
 func (f *File) Constraint() string {
 	expr := f.buildLine

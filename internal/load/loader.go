@@ -7,6 +7,7 @@ package load
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -29,12 +30,14 @@ type Config struct {
 	Tags string   // as for go build -tags
 	Env  []string // added to the go command's environment
 	// Overlay gives the contents of files by absolute path. In a root package, such a file is
-	// part of the build whatever its constraint.
+	// part of the build whatever its constraint, or left out of it if its contents are nil.
 	Overlay map[string][]byte
 	// Annotated picks the files that are parsed whole, comments included.
 	Annotated func(src []byte) bool
 	// Header is the line that marks earlier output, which root packages are read without.
 	Header string
+	// Promised picks the undeclared names that output will declare as types. They count as opaque.
+	Promised func(name string) bool
 }
 
 // Loader finds and parses packages. It is not safe for concurrent use.
@@ -42,10 +45,9 @@ type Loader struct {
 	Fset  *token.FileSet
 	Roots []*Root
 
-	cfg        Config
-	context    build.Context
-	packages   map[string]*Package
-	listedDeps bool
+	cfg      Config
+	context  build.Context
+	packages map[string]*Package
 }
 
 // listing is what go list says about a package.
@@ -162,24 +164,10 @@ func (l *Loader) find(importPath string) *Package {
 	if pkg := l.known(importPath); pkg != nil {
 		return pkg
 	}
-	wanted := map[string]bool{importPath: true}
-	if !l.listedDeps {
-		// One go command for all that is likely to be asked for.
-		l.listedDeps = true
-		for _, root := range l.Roots {
-			for _, file := range root.Files {
-				for _, spec := range file.Syntax.Imports {
-					if imported := pathOf(spec); file.Annotated && isImportPath(imported) && l.known(imported) == nil {
-						wanted[imported] = true
-					}
-				}
-			}
-		}
-	}
 	err := fmt.Errorf("%q is not an import path", importPath)
 	if isImportPath(importPath) {
 		var listed []listing
-		listed, err = l.list("-deps", slices.Sorted(maps.Keys(wanted)))
+		listed, err = l.list("-deps", l.batch(importPath))
 		for _, one := range listed {
 			if l.known(one.ImportPath) == nil {
 				l.packages[one.ImportPath] = newPackage(one)
@@ -187,10 +175,35 @@ func (l *Loader) find(importPath string) *Package {
 		}
 	}
 	if l.packages[importPath] == nil {
-		if err == nil {
-			err = fmt.Errorf("there is no package %s", importPath)
-		}
-		l.packages[importPath] = &Package{Path: importPath, Err: err}
+		l.packages[importPath] = &Package{Path: importPath, Err: cmp.Or(err, fmt.Errorf("there is no package %s", importPath))}
 	}
 	return l.packages[importPath]
+}
+
+// batch returns a path with the others that are likely to be asked for, since one go command for
+// all is quicker than one for each: the roots' imports or, for a path that is not among those,
+// their tests' too.
+func (l *Loader) batch(importPath string) []string {
+	// A command line on Windows holds 32767 characters.
+	const longest = 25000
+	wanted, length := map[string]bool{}, 0
+	add := func(files []*File) {
+		for _, file := range files {
+			for _, spec := range file.Syntax.Imports {
+				if path := pathOf(spec); !wanted[path] && length < longest && isImportPath(path) && l.known(path) == nil {
+					wanted[path], length = true, length+len(path)+1
+				}
+			}
+		}
+	}
+	for _, root := range l.Roots {
+		add(root.Files)
+	}
+	if !wanted[importPath] {
+		for _, root := range l.Roots {
+			add(root.Built())
+		}
+	}
+	wanted[importPath] = true
+	return slices.Sorted(maps.Keys(wanted))
 }

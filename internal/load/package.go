@@ -145,7 +145,7 @@ func (l *Loader) readStandard(dir, name string) (*File, error) {
 }
 
 func (l *Loader) contents(path string) ([]byte, error) {
-	if src, ok := l.cfg.Overlay[path]; ok {
+	if src := l.cfg.Overlay[path]; src != nil {
 		return src, nil
 	}
 	return os.ReadFile(path)

@@ -29,6 +29,7 @@ type unit struct {
 	decls    []*Decl
 	imports  map[*ast.ImportSpec]*Package
 	arrays   []*ast.ArrayType // those in interfaces whose length is not a literal
+	opaque   []string         // types without a declaration
 	types    *types.Package
 	checking bool
 	errors   []types.Error
@@ -221,7 +222,7 @@ func (m mentions) Visit(node ast.Node) ast.Visitor {
 		}
 	case *ast.Ident:
 		decl, dotImport := m.p.inScope(m.at, n.Name)
-		m.p.Need(decl)
+		m.p.needOrPromise(m.at.Pkg, n.Name, decl)
 		if dotImport != nil {
 			m.unit.imports[dotImport] = decl.Pkg
 		}
@@ -246,10 +247,16 @@ func (m mentions) qualified(selector *ast.SelectorExpr) bool {
 	}
 	pkg := m.p.importFrom(m.at.Pkg, spec)
 	m.unit.imports[spec] = pkg
-	if pkg.Path == "C" {
-		m.p.declareC(pkg, selector.Sel.Name)
-	} else {
-		m.p.Need(m.p.Lookup(pkg, selector.Sel.Name))
-	}
+	m.p.needOrPromise(pkg, selector.Sel.Name, m.p.Lookup(pkg, selector.Sel.Name))
 	return true
+}
+
+// needOrPromise needs a name's declaration. Without one, the name becomes an opaque type if it is
+// of the kind that something else declares: cgo, or the output that is yet to be written.
+func (p *Program) needOrPromise(pkg *Package, name string, decl *Decl) {
+	p.Need(decl)
+	if decl == nil && (pkg.Path == "C" || pkg.Main && p.cfg.Promised(name)) {
+		u := p.unit(pkg)
+		u.opaque = append(u.opaque, name)
+	}
 }

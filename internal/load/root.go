@@ -20,6 +20,18 @@ type Root struct {
 	Outputs map[string]bool
 }
 
+// Built returns the files that the build includes, those of tests too.
+func (r *Root) Built() []*File {
+	files := r.Files
+	if r.Test != nil {
+		files = r.Test.Files
+	}
+	if r.XTest != nil {
+		files = slices.Concat(files, r.XTest.Files)
+	}
+	return files
+}
+
 // rootFile is a file in a root's folder.
 type rootFile struct {
 	root  *Root
@@ -45,8 +57,11 @@ func (l *Loader) readRoots(listed []listing) error {
 		root.Err, root.Files = nil, []*File{}
 		slices.Sort(names)
 		for _, name := range slices.Compact(names) {
-			_, overlaid := l.cfg.Overlay[filepath.Join(root.Dir, name)]
-			files = append(files, rootFile{root: root, name: name, built: overlaid || !slices.Contains(one.IgnoredGoFiles, name)})
+			built := !slices.Contains(one.IgnoredGoFiles, name)
+			if src, overlaid := l.cfg.Overlay[filepath.Join(root.Dir, name)]; overlaid {
+				built = src != nil
+			}
+			files = append(files, rootFile{root: root, name: name, built: built})
 		}
 		l.Roots = append(l.Roots, root)
 		l.packages[root.Path] = root.Package
@@ -78,9 +93,8 @@ func (l *Loader) readRoots(listed []listing) error {
 
 func (l *Loader) readRootFile(f *rootFile) error {
 	src, err := l.contents(filepath.Join(f.root.Dir, f.name))
-	if err == nil && !HasHeader(src, l.cfg.Header) {
+	if err == nil && !hasHeader(src, l.cfg.Header) {
 		f.file = l.parse(f.root.Dir, f.name, src, f.built && l.cfg.Annotated(src))
-		f.file.buildLine = buildLine(src)
 	}
 	return err
 }
