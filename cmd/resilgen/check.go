@@ -10,10 +10,14 @@ import (
 	"github.com/resilgen/resilgen/parser"
 )
 
-func defineCheck(*flag.FlagSet) func(*invocation) error {
+func defineCheck(flags *flag.FlagSet) func(*invocation) error {
+	file := defineConfigFile(flags, "a YAML `file` to check against the annotations")
 	return func(inv *invocation) error {
 		packages, err := inv.load()
 		if err != nil {
+			return err
+		}
+		if err := file.check(inv, packages); err != nil {
 			return err
 		}
 		return checkCurrent(inv, packages)

@@ -40,7 +40,9 @@ type command struct {
 
 var commands = []command{
 	{"", "[-tags list] [packages]", "writes the wrappers, and removes those whose annotations are gone", defineGenerate},
-	{"check", "[-tags list] [packages]", "writes nothing; exits 0 if the wrappers are current, 1 with a diff if not, 2 on errors", defineCheck},
+	{"check", "[-config file] [-tags list] [packages]", "writes nothing; exits 0 if the wrappers are current, 1 with a diff if not, 2 on errors", defineCheck},
+	{"explain", "[-config file] [-json] [-tags list] [packages]", "prints each method's chain, its values with their origins, and its worst case", defineExplain},
+	{"config", "[-tags list] [packages]", "prints a starter YAML file for the annotated instances", defineConfig},
 	{"version", "", "prints the version", defineVersion},
 }
 
@@ -51,7 +53,9 @@ Examples:
   resilgen ./...                    every package under the working directory
   resilgen -tags integration .      also the interfaces behind a build tag
   GOOS=windows resilgen ./...       the interfaces in another platform's files
-  resilgen check ./...              in CI
+  resilgen check ./...              in CI; add -config resilience.yaml to check that file too
+  resilgen explain ./...            what each method does, and how long it can take
+  resilgen config ./... > resilience.yaml
   go vet -vettool=$(go tool -n resilgen) ./...
                                     the same diagnostics from go vet; add -fix to apply the fixes
 

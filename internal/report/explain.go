@@ -1,0 +1,205 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/parser"
+)
+
+// Explanation is what each method of some packages does. Its JSON form is the command's.
+type Explanation struct {
+	Methods []Method `json:"methods"`
+}
+
+// Method is one method of a wrapper.
+type Method struct {
+	Name     string `json:"name"` // "pkg.Interface.Method"
+	Package  string `json:"package"`
+	Position string `json:"position,omitempty"`
+	Call
+}
+
+// Call is what surrounds one call of a method, or of a fallback.
+type Call struct {
+	Chain string `json:"chain"`
+	// Order says what moved the policies from their usual order, if anything did.
+	Order    string    `json:"order,omitempty"`
+	Ignores  []string  `json:"ignores,omitempty"`
+	Live     bool      `json:"liveResult,omitempty"`
+	Policies []Policy  `json:"policies"` // outermost first
+	Fallback *Fallback `json:"fallback,omitempty"`
+	// Own is the worst case before any fallback runs, and Total that with all of them.
+	Own      WorstCase `json:"worstCaseBeforeFallback"`
+	Total    WorstCase `json:"worstCase"`
+	Warnings []string  `json:"warnings"`
+}
+
+// Fallback is a method under its own directives, or a function.
+type Fallback struct {
+	Name     string `json:"name"`
+	Function bool   `json:"function,omitempty"`
+	Call
+}
+
+// Policy is one link of a chain.
+type Policy struct {
+	Section  string `json:"section"`
+	Instance string `json:"instance"`
+	// Users counts the methods that share the instance; for a balancer, the interfaces.
+	Users    int     `json:"users"`
+	Position string  `json:"position"`
+	Values   []Value `json:"values"`
+
+	kind     settings.Policy
+	resolved settings.Values
+}
+
+// Value is a setting's value in force.
+type Value struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+	// Source is "built-in", "configs.<name>", "annotation" or "instance".
+	Source string `json:"source"`
+	Origin string `json:"origin,omitempty"`
+	// Lacks names the setting without which this one has no effect, if that is not set.
+	Lacks string `json:"noEffectWithout,omitempty"`
+}
+
+const builtIn = "built-in"
+
+// Explain explains every method of the packages' wrappers under config.
+func Explain(packages []*parser.Package, config *settings.Config) *Explanation {
+	e := explainer{catalogue: newCatalogue(packages), config: config, fallbacks: map[*parser.Method]*Fallback{}}
+	all := &Explanation{Methods: []Method{}}
+	for _, pkg := range packages {
+		for _, iface := range pkg.Interfaces {
+			for _, m := range iface.Methods {
+				method := Method{Name: m.Pipeline, Package: iface.File.Package.Path, Call: e.call(iface, m, m.Guard)}
+				if m.Pos.IsValid() {
+					method.Position = m.Pos.String()
+				}
+				all.Methods = append(all.Methods, method)
+			}
+		}
+	}
+	return all
+}
+
+type explainer struct {
+	*catalogue
+	config    *settings.Config
+	fallbacks map[*parser.Method]*Fallback
+}
+
+var linkNames = [settings.NumPolicies]string{
+	settings.Cache: "Cache", settings.Retry: "Retry", settings.Hedge: "Hedge", settings.Throttle: "Throttle",
+	settings.CircuitBreaker: "CircuitBreaker", settings.RateLimiter: "RateLimiter", settings.TimeLimiter: "Timeout",
+	settings.Bulkhead: "Bulkhead", settings.ThreadPool: "Bulkhead", settings.Balancer: "Balancer",
+}
+
+// call explains m under g, which may be nil.
+func (e *explainer) call(iface *parser.Interface, m *parser.Method, g *parser.Guard) Call {
+	if g == nil {
+		g = &parser.Guard{}
+	}
+	c := Call{Live: g.Live, Policies: []Policy{}, Warnings: []string{}}
+	for _, code := range g.Ignore {
+		c.Ignores = append(c.Ignores, code.Name)
+	}
+	uses := inOrder(g.Policies, e.config.Order(g.Order))
+	c.Order = orderCauses(g, uses)
+	if iface.Balance != nil && m.Fallible {
+		uses = append(uses, iface.Balance)
+	}
+	var links []string
+	if g.Fallback != nil {
+		links = append(links, "Fallback")
+	}
+	for _, use := range uses {
+		p, err := e.policy(use)
+		c.Policies, links = append(c.Policies, p), append(links, linkNames[use.Kind])
+		for _, one := range flatten(err) {
+			c.Warnings = append(c.Warnings, fmt.Sprintf("the constructor fails: %s %q: %v", use.Kind, use.Instance, one))
+		}
+	}
+	c.Chain = strings.Join(append(links, "call"), "(") + strings.Repeat(")", len(links))
+
+	c.Own = worstCase(c.Policies, m.Name)
+	c.Total = c.Own
+	c.Warnings = append(c.Warnings, warnings(&c)...)
+	if g.Fallback != nil {
+		c.Fallback = e.fallback(iface, g.Fallback)
+		c.Total = c.Own.then(c.Fallback.Total)
+	}
+	return c
+}
+
+func inOrder(policies []*parser.Policy, order []settings.Policy) []*parser.Policy {
+	return slices.SortedFunc(slices.Values(policies), func(a, b *parser.Policy) int {
+		return slices.Index(order, a.Kind) - slices.Index(order, b.Kind)
+	})
+}
+
+// orderCauses says what put the policies of g in the order of uses.
+func orderCauses(g *parser.Guard, uses []*parser.Policy) string {
+	var causes, named []string
+	for _, p := range g.Order {
+		named = append(named, p.Directive())
+	}
+	if named != nil {
+		causes = append(causes, "//resil:order="+strings.Join(named, ","))
+	}
+	if !slices.Equal(uses, g.Policies) {
+		causes = append(causes, "the configuration's aspect order")
+	}
+	return strings.Join(causes, ", then ")
+}
+
+func (e *explainer) fallback(iface *parser.Interface, f *parser.Fallback) *Fallback {
+	if f.Method == nil {
+		// A function is not a call to the backend, and nothing bounds it.
+		worst := WorstCase{Latency: unbounded, Stretched: unbounded, Cause: "nothing limits the function " + f.Func.Expr.String()}
+		return &Fallback{Name: f.Func.Name, Function: true, Call: Call{
+			Chain: "call", Policies: []Policy{}, Warnings: []string{}, Own: worst, Total: worst,
+		}}
+	}
+	if e.fallbacks[f.Method] == nil {
+		e.fallbacks[f.Method] = &Fallback{Name: f.Method.Name, Call: e.call(iface, f.Method, f.Method.AsFallback)}
+	}
+	return e.fallbacks[f.Method]
+}
+
+func (e *explainer) policy(use *parser.Policy) (Policy, error) {
+	in := e.byUse[use]
+	resolved, err := in.resolve(e.config, use)
+	p := Policy{
+		Section: use.Kind.Section(), Instance: use.Instance, Users: len(in.users), Position: use.Pos.String(),
+		kind: use.Kind, resolved: resolved,
+	}
+	for _, s := range use.Kind.Settings() {
+		v, ok := resolved[s.Key]
+		if !ok && use.Kind == settings.ThreadPool && strings.HasSuffix(s.Key, "ThreadPoolSize") {
+			v, ok = settings.Value{Text: "by-CPUs"}, true // They are those of the machine that runs the program.
+		}
+		if need := lacks(s, resolved); ok && s.Key != "name" && (need == "" || v.Layer != settings.FromBuiltIn) {
+			p.Values = append(p.Values, Value{Key: s.Key, Value: v.Text, Source: source(v), Origin: v.Origin, Lacks: need})
+		}
+	}
+	return p, err
+}
+
+func source(v settings.Value) string {
+	switch v.Layer {
+	case settings.FromBuiltIn:
+		return builtIn
+	case settings.FromAnnotation:
+		return "annotation"
+	case settings.FromInstance:
+		return "instance"
+	default:
+		return settings.TemplatesKey + "." + v.Template
+	}
+}

@@ -1,0 +1,247 @@
+# Overrides for the //resil: annotations. Each value shown is the one in force without this file:
+# to change it, remove the "# " before its key. Check the result with resilgen check -config.
+# Lists of errors and other settings that name Go code are left out.
+resilience4j:
+  cache:
+    instances:
+      "[shop.Search.Find]":
+        ## How long an answer is served. With 0, equal concurrent calls still share one flight.
+        # ttl: 30s # from the annotation
+        ## How long past its ttl an answer is still served while the backend fails.
+        # staleIfError: 5m
+        ## The most answers kept for each method of each wrapper.
+        # maxEntries: 10000
+        ## How many of the instance's recent events the HTTP handler keeps.
+        # eventConsumerBufferSize: 100
+  retry:
+    instances:
+      "[shop.Orders.Export]":
+        ## The most attempts, the first one included.
+        # maxAttempts: 10 # from the annotation
+        ## The wait after the first failed attempt.
+        # waitDuration: 300ms # from the annotation
+        ## An error that asks, through RetryAfter, for a longer wait than this and than the backoff
+        ## is returned instead of retried.
+        # maxRetryAfter: 1m
+        ## Returns ErrMaxRetriesExceeded, not the result, when the last attempt still matches
+        ## resultPredicate.
+        # failAfterMaxAttempts: false
+        ## Multiplies the wait each time.
+        # enableExponentialBackoff: false
+        ## The factor between one wait and the next.
+        # exponentialBackoffMultiplier: 1.5
+        ## The longest wait; applied last, after any randomising.
+        # exponentialMaxWaitDuration:
+        ## Spreads each wait at random, so that callers do not return together.
+        # enableRandomizedWait: false
+        ## How far a wait may fall to either side, as a fraction of it.
+        # randomizedWaitFactor: 0.5
+        ## Limits extra attempts to this percentage of the calls in budgetWindow.
+        # budget: 20 # from the annotation
+        ## Extra attempts allowed in each budgetWindow however few the calls.
+        # budgetFloor: 10
+        ## How far back the budget looks.
+        # budgetWindow: 10s
+        ## How many of the instance's recent events the HTTP handler keeps.
+        # eventConsumerBufferSize: 100
+      "[shop.Orders.Get]":
+        # maxAttempts: 3 # from the annotation
+        # waitDuration: 100ms # from the annotation
+        # maxRetryAfter: 1m
+        # failAfterMaxAttempts: false
+        # enableExponentialBackoff: true # from the annotation
+        # exponentialBackoffMultiplier: 1.5
+        # exponentialMaxWaitDuration:
+        # enableRandomizedWait: false
+        # randomizedWaitFactor: 0.5
+        # budget:
+        # budgetFloor: 10
+        # budgetWindow: 10s
+        # eventConsumerBufferSize: 100
+      "[shop.Search.Index]":
+        # maxAttempts: 3
+        # waitDuration: 500ms
+        # maxRetryAfter: 1m
+        # failAfterMaxAttempts: false
+        # enableExponentialBackoff: false
+        # exponentialBackoffMultiplier: 1.5
+        # exponentialMaxWaitDuration:
+        # enableRandomizedWait: false
+        # randomizedWaitFactor: 0.5
+        # budget:
+        # budgetFloor: 10
+        # budgetWindow: 10s
+        # eventConsumerBufferSize: 100
+  hedge:
+    instances:
+      "[shop.Search.Find]":
+        ## How long an attempt runs before another joins it. With quantile, the delay until enough
+        ## calls have been timed.
+        # delay: 20ms # from the annotation
+        ## Takes the delay from this quantile of recent latencies, such as 0.95.
+        # quantile:
+        ## The most attempts, the first one included.
+        # maxAttempts: 3 # from the annotation
+        ## Limits extra attempts to this percentage of the calls in budgetWindow.
+        # budget:
+        ## Extra attempts allowed in each budgetWindow however few the calls.
+        # budgetFloor: 10
+        ## How far back the budget looks.
+        # budgetWindow: 10s
+        ## How many of the instance's recent events the HTTP handler keeps.
+        # eventConsumerBufferSize: 100
+  throttle:
+    instances:
+      "[shop.Search.Find]":
+        ## Sheds calls once they outnumber the backend's successes by this factor. Lower sheds
+        ## sooner.
+        # multiplier: 2
+        ## How far back the throttle looks.
+        # window: 30s
+        ## Nothing is shed until the window holds this many calls.
+        # minimumNumberOfCalls: 20
+        ## The largest percentage of calls to shed; the rest show when the backend recovers.
+        # maxRejectionRate: 95
+        ## How many of the instance's recent events the HTTP handler keeps.
+        # eventConsumerBufferSize: 100
+  circuitbreaker:
+    instances:
+      ## Used by shop.Orders.Get, shop.Orders.Replica, shop.Orders.Export
+      orders:
+        ## Opens when at least this percentage of the window's calls failed.
+        # failureRateThreshold: 50
+        ## Opens when at least this percentage of the window's calls were slow.
+        # slowCallRateThreshold: 100
+        ## A call that takes longer is slow.
+        # slowCallDurationThreshold: 1m
+        ## Whether the window holds the last calls or the last seconds.
+        # slidingWindowType: COUNT_BASED
+        ## The window's length, in calls or in seconds.
+        # slidingWindowSize: 20 # from the annotation
+        ## No rate counts until the window holds this many calls, or a count-based window is full.
+        # minimumNumberOfCalls: 100
+        ## Also opens after this many failures in a row; 0 turns the rule off.
+        # consecutiveFailures: 0
+        ## How long an open breaker refuses calls, and how long a hung probe keeps its slot.
+        # waitDurationInOpenState: 1m
+        ## Leaves OPEN on a timer instead of at the next call.
+        # automaticTransitionFromOpenToHalfOpenEnabled: false
+        ## How many probes a half-open breaker lets through.
+        # permittedNumberOfCallsInHalfOpenState: 10
+        ## Ends HALF_OPEN after this long without a verdict; under 1ms means never.
+        # maxWaitDurationInHalfOpenState: 0s
+        ## Where maxWaitDurationInHalfOpenState leads.
+        # transitionToStateAfterWaitDuration: OPEN
+        ## The state of a new breaker.
+        # initialState: CLOSED
+        ## Multiplies the wait each time.
+        # enableExponentialBackoff: false
+        ## The factor between one wait and the next.
+        # exponentialBackoffMultiplier: 1.5
+        ## The longest wait; applied last, after any randomising.
+        # exponentialMaxWaitDurationInOpenState:
+        ## Spreads each wait at random, so that callers do not return together.
+        # enableRandomizedWait: false
+        ## How far a wait may fall to either side, as a fraction of it.
+        # randomizedWaitFactor: 0.5
+        ## Where the state lives: in this process, or shared by all replicas.
+        # store: local
+        ## Shows the instance in the health report.
+        # registerHealthIndicator: false
+        ## Lets the instance turn the health report DOWN while it refuses calls.
+        # allowHealthIndicatorToFail: false
+        ## How many of the instance's recent events the HTTP handler keeps.
+        # eventConsumerBufferSize: 100
+  ratelimiter:
+    instances:
+      "[shop.Orders.Export]":
+        ## Permits in each period. It must be set somewhere.
+        # limitForPeriod: 5 # from the annotation
+        ## The length of a period.
+        # limitRefreshPeriod: 1s
+        ## The longest wait for a permit. A call that would wait longer is refused at once.
+        # timeoutDuration: 5s
+        ## Makes the HTTP handler keep the limiter's recent events.
+        # subscribeForEvents: false
+        ## Where the state lives: in this process, or shared by all replicas.
+        # store: local
+        ## For store=redis, the percentage of the limit that each replica may use while Redis is
+        ## away. Without it, an equal part for each replica.
+        # localShare:
+        ## Shows the instance in the health report.
+        # registerHealthIndicator: false
+        ## Lets the instance turn the health report DOWN while it refuses calls.
+        # allowHealthIndicatorToFail: false
+        ## The most instances kept for key=. Idle ones make room for new ones.
+        # maxKeys: 10000
+        ## How many of the instance's recent events the HTTP handler keeps.
+        # eventConsumerBufferSize: 100
+  timelimiter:
+    instances:
+      "[shop.Orders.Export]":
+        ## How long a call may take. Zero does not turn it off.
+        # timeoutDuration: 1s # from the annotation
+        ## How many of the instance's recent events the HTTP handler keeps.
+        # eventConsumerBufferSize: 100
+      "[shop.Orders.Get]":
+        # timeoutDuration: 2s # from the annotation
+        # eventConsumerBufferSize: 100
+      "[shop.Orders.Replica]":
+        # timeoutDuration: 500ms # from the annotation
+        # eventConsumerBufferSize: 100
+      "[shop.Search.Find]":
+        # timeoutDuration: 1s
+        # eventConsumerBufferSize: 100
+  bulkhead:
+    instances:
+      "[shop.Search.Find]":
+        ## The most calls in flight. For type=adaptive, the limit to start from.
+        # maxConcurrentCalls: 25
+        ## How long a call may wait for a slot; first come, first served.
+        # maxWaitDuration: 0s
+        ## For type=adaptive, the lowest limit.
+        # minLimit: 1
+        ## For type=adaptive, the highest limit.
+        # maxLimit: 200 # from the annotation
+        ## How many of the instance's recent events the HTTP handler keeps.
+        # eventConsumerBufferSize: 100
+  thread-pool-bulkhead:
+    instances:
+      ## Used by shop.Search.Index
+      indexing:
+        ## The most workers. Without it, the number of CPUs or coreThreadPoolSize, whichever is
+        ## larger.
+        # maxThreadPoolSize: 4 # from the annotation
+        ## Workers started before calls are queued. Without it, one less than the number of CPUs, at
+        ## least 1 and at most maxThreadPoolSize.
+        # coreThreadPoolSize:
+        ## Calls that may wait for a worker. Only when the queue is full does the pool grow past its
+        ## core.
+        # queueCapacity: 100
+        ## How long an idle worker lives.
+        # keepAliveDuration: 20ms
+        ## How many of the instance's recent events the HTTP handler keeps.
+        # eventConsumerBufferSize: 100
+  balancer:
+    instances:
+      "[shop.Search]":
+        ## Takes the instances in turn, or the less busy of two picked at random.
+        # strategy: LEAST_LOADED # from the annotation
+        ## How long the resolver's list is used before it is asked again.
+        # refreshInterval: 30s
+        ## How long the resolver may take.
+        # resolveTimeout: 5s
+        ## Ejects an instance after this many failures in a row; 0 turns the rule off.
+        # consecutiveFailures: 3
+        ## Ejects an instance when at least this percentage of its window failed.
+        # failureRateThreshold: 50
+        ## Ejects an instance when at least this percentage of its window was slow.
+        # slowCallRateThreshold: 50
+        ## A call that takes longer is slow.
+        # slowCallDurationThreshold: 5s
+        ## How many of an instance's last calls its rates cover.
+        # slidingWindowSize: 10
+        ## How long an instance stays ejected before it is probed.
+        # waitDurationInOpenState: 10s
+        ## How many of the instance's recent events the HTTP handler keeps.
+        # eventConsumerBufferSize: 100

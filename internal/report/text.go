@@ -1,0 +1,133 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/resilgen/resilgen/internal/settings"
+)
+
+const (
+	// lineWidth is where lists are wrapped.
+	lineWidth = 100
+	// widestPair is the longest key=value that moves the column of origins.
+	widestPair = 50
+)
+
+// page is text that is written a line at a time.
+type page struct{ strings.Builder }
+
+func (p *page) line(depth int, format string, args ...any) {
+	p.WriteString(strings.Repeat("  ", depth))
+	fmt.Fprintf(p, format, args...)
+	p.WriteByte('\n')
+}
+
+// wrap writes first and then the words, starting each further line with next.
+func (p *page) wrap(depth int, first, next string, words []string) {
+	text := first
+	for i, word := range words {
+		if i > 0 && 2*depth+len(text)+1+len(word) > lineWidth {
+			p.line(depth, "%s", text)
+			text = next
+		}
+		text += " " + word
+	}
+	p.line(depth, "%s", text)
+}
+
+// String returns the explanation for people to read.
+func (e *Explanation) String() string {
+	var p page
+	for i, m := range e.Methods {
+		if i > 0 {
+			p.line(0, "")
+		}
+		p.line(0, "%s", strings.TrimSpace(m.Name+"  "+m.Position))
+		p.call(1, &m.Call)
+	}
+	return p.String()
+}
+
+func (p *page) call(depth int, c *Call) {
+	if len(c.Policies) == 0 && c.Fallback == nil {
+		p.line(depth, "unguarded")
+		return
+	}
+	p.line(depth, "chain: %s", c.Chain)
+	if c.Order != "" {
+		p.line(depth, "ordered by: %s", c.Order)
+	}
+	if c.Ignores != nil {
+		p.line(depth, "business errors: %s", strings.Join(c.Ignores, ", "))
+	}
+	if c.Live {
+		p.line(depth, "live result: the time spent reading it is not bounded")
+	}
+	for _, policy := range c.Policies {
+		p.policy(depth, policy)
+	}
+	p.line(depth, "worst case: %s", c.Own)
+	for _, warning := range c.Warnings {
+		p.line(depth, "warning: %s", warning)
+	}
+	switch f := c.Fallback; {
+	case f == nil:
+		return
+	case f.Function:
+		p.line(depth, "fallback: the function %s", f.Name)
+	default:
+		p.line(depth, "fallback: %s", f.Name)
+		p.call(depth+1, &f.Call)
+	}
+	p.line(depth, "worst case with the fallback: %s", c.Total)
+}
+
+func (p *page) policy(depth int, policy Policy) {
+	switch {
+	case policy.kind == settings.Balancer:
+		p.line(depth, "%s %q, in the Balanced wrapper only", policy.Section, policy.Instance)
+	case policy.Users > 1:
+		p.line(depth, "%s %q, shared by %d methods", policy.Section, policy.Instance, policy.Users)
+	default:
+		p.line(depth, "%s %q", policy.Section, policy.Instance)
+	}
+	var defaults []string
+	width := 0
+	for _, v := range policy.Values {
+		if v.Source == builtIn {
+			defaults = append(defaults, v.pair())
+		} else if own := utf8.RuneCountInString(v.pair()); own <= widestPair {
+			width = max(width, own)
+		}
+	}
+	for _, v := range policy.Values {
+		if v.Source != builtIn {
+			from := strings.TrimSpace(v.Source + " " + v.Origin)
+			if v.Lacks != "" {
+				from += "; no effect without " + v.Lacks
+			}
+			p.line(depth+1, "%-*s  %s", width, v.pair(), from)
+		}
+	}
+	if defaults != nil {
+		p.wrap(depth+1, builtIn+":", " ", defaults)
+	}
+}
+
+func (v Value) pair() string { return v.Key + "=" + cmp.Or(v.Value, "(none)") }
+
+func (w WorstCase) String() string {
+	latency := w.Latency.String()
+	if w.Cause != "" {
+		latency += " (" + w.Cause + ")"
+	} else if w.Stretched > w.Latency {
+		latency += fmt.Sprintf(" (%s if errors ask for longer waits)", w.Stretched)
+	}
+	if w.Calls == 1 {
+		return latency + ", 1 backend call"
+	}
+	return fmt.Sprintf("%s, %d backend calls", latency, w.Calls)
+}
