@@ -7,6 +7,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"net/http"
+	"reflect"
 	"runtime"
 	"slices"
 	"strings"
@@ -159,6 +160,15 @@ type nodeStream struct{ node *fleetNode }
 
 func (s *nodeStream) Recv() (string, error) { return s.node.address, nil }
 
+// nodeCursor is a live result that is passed by value, and points to read-only memory too.
+type nodeCursor struct {
+	at   *string
+	kind reflect.Type
+	zero reflect.Value
+}
+
+func (nodeCursor) Next() bool { return false }
+
 func balanceResult[T any](f *fleet, p *resil.Pipeline, result func(*fleetNode) T) T {
 	route := f.balancer.Route(p)
 	v, err := resil.Balance(f.t.Context(), &route, func(_ context.Context, n *fleetNode) (T, error) { return result(n), nil })
@@ -214,6 +224,11 @@ func TestBalancerKeepsARemovedInstanceWhileALiveResultIsReachable(t *testing.T) 
 				f.t.Errorf("the iterator gave %v", got)
 			}
 			return seq
+		},
+		"stream by value": func(f *fleet) any {
+			return balanceResult(f, nil, func(n *fleetNode) nodeCursor {
+				return nodeCursor{new(n.address), reflect.TypeFor[int](), reflect.ValueOf(1)}
+			})
 		},
 		"result=live": func(f *fleet) any {
 			return balanceResult(f, f.pipeline(resil.UseRetry("result=live")), func(n *fleetNode) *page { return &page{n.address} })

@@ -252,7 +252,7 @@ func (nodeBusinessError) Business() bool { return true }
 
 func TestBalancerExcuses(t *testing.T) {
 	down := resil.WithError("down", errNodeDown)
-	background := func() context.Context { return context.Background() }
+	background := context.Background
 	tests := []struct {
 		name     string
 		conduct  func(context.Context) error

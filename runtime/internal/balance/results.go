@@ -91,7 +91,7 @@ const maxDepth = 8
 // find adds the anchors of v. A caller may keep the Body and drop the response, so if open is set
 // it also looks at the exported fields behind a pointer.
 func (all *anchors) find(v reflect.Value, open bool, depth int) {
-	if !v.IsValid() || depth > maxDepth || v.IsZero() {
+	if !v.IsValid() || depth > maxDepth || v.IsZero() || isReadOnly(v.Type()) {
 		return
 	}
 	switch v.Kind() {
@@ -145,6 +145,9 @@ func (all *anchors) findBehind(v reflect.Value, open bool, depth int) {
 }
 
 func isLive(v reflect.Value) bool {
+	if isReadOnly(v.Type()) {
+		return false
+	}
 	liveness := live.Of(v.Type()).Liveness
 	return liveness == live.Live || liveness == live.Maybe && v.Kind() == reflect.Interface && !v.IsNil() && isLive(v.Elem())
 }
@@ -164,6 +167,15 @@ func anchorFunc(v reflect.Value, ours bool) anchor {
 		return inner.Call(args)
 	}))
 	return weak.Make((*byte)(unsafe.Pointer(inner)))
+}
+
+// isReadOnly picks out the types that point into the program's read-only data, which holds no
+// stream. A weak pointer to it would end the process.
+func isReadOnly(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	return t.Kind() == reflect.Struct && slices.Contains([]string{"embed", "internal/abi", "reflect", "runtime"}, t.PkgPath())
 }
 
 // onlyInGo reports whether a t holds something that C has no counterpart for. A pointer to any
