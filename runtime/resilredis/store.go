@@ -1,0 +1,209 @@
+// Package resilredis shares rate limits and circuit breaker states among the replicas of a
+// program, through Redis or Valkey. Give a [Store] to [resil.WithStore], and say store=redis on
+// the limiters and breakers to share.
+//
+// A failure of Redis never fails a call. Limiters go on with a local share of their limit,
+// breakers go on alone, the registry emits [resil.EventStoreLost], and sharing resumes by itself.
+package resilredis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/resilgen/resilgen/runtime/internal/clock"
+	"github.com/resilgen/resilgen/runtime/internal/share"
+	"github.com/resilgen/resilgen/runtime/resil"
+)
+
+// retryEvery is how often a lost store is tried again.
+const retryEvery = 200 * time.Millisecond
+
+// Store is a [resil.Store] on Redis. It is safe for concurrent use, and stands for one replica.
+type Store struct{ conn *conn }
+
+var _ resil.Store = (*Store)(nil)
+
+// Option configures [New].
+type Option struct{ apply func(*conn) error }
+
+// WithPrefix replaces "resil" at the start of every key. Processes share with those that have the
+// same prefix, so give each service and environment on one Redis its own. A prefix is made of
+// ASCII letters, digits and the characters _ - . and :.
+func WithPrefix(prefix string) Option {
+	return Option{func(c *conn) (err error) {
+		c.keys, err = newKeyspace(prefix)
+		return err
+	}}
+}
+
+// WithTimeout sets the longest that a call waits for Redis before the store counts as lost and
+// the call goes on under the local share. The default is 250ms.
+func WithTimeout(timeout time.Duration) Option {
+	return Option{func(c *conn) error {
+		if timeout < time.Millisecond || timeout > time.Minute {
+			return fmt.Errorf("the timeout is %v, but must be from 1ms to 1m", timeout)
+		}
+		c.timeout = timeout
+		return nil
+	}}
+}
+
+// New returns a store on a single server, a Sentinel group or a cluster. It does not wait for
+// Redis, so a program can start while Redis is down. Close the store before the client.
+func New(client redis.UniversalClient, options ...Option) (*Store, error) {
+	if v := reflect.ValueOf(client); client == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+		return nil, errors.New("resilredis: the client is nil")
+	}
+	if _, isRing := client.(*redis.Ring); isRing {
+		return nil, errors.New("resilredis: a Ring does not carry messages between its shards; use a Client or a ClusterClient")
+	}
+	c := &conn{client: client, clock: clock.New(), timeout: 250 * time.Millisecond}
+	for _, option := range append([]Option{WithPrefix("resil")}, options...) {
+		if option.apply == nil {
+			continue
+		}
+		if err := option.apply(c); err != nil {
+			return nil, fmt.Errorf("resilredis: %w", err)
+		}
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.limits, c.breakers = newLimits(c), &breakers{conn: c, groups: map[string]*group{}}
+	return &Store{c}, nil
+}
+
+// Sharing implements [resil.Store]. It is for the registry alone.
+func (s *Store) Sharing() share.Store {
+	if s == nil || s.conn == nil {
+		return nil
+	}
+	return s.conn
+}
+
+// Close sends the breakers' last changes, ends the store's goroutines and waits for them; with a
+// Redis that hangs, that takes up to the client's read timeout. It leaves the client open.
+// Limiters then keep to their local share, and breakers to themselves.
+//
+// The error is always nil. Do not call Close from a listener, which may run on those goroutines.
+func (s *Store) Close() error {
+	c := s.conn
+	c.limits.close()
+	c.mu.Lock()
+	c.cancel()
+	c.mu.Unlock()
+	c.running.Wait()
+	return nil
+}
+
+// conn is what the parts of a store have in common.
+type conn struct {
+	client   redis.UniversalClient
+	keys     keyspace
+	timeout  time.Duration
+	clock    *clock.Clock
+	limits   *limits
+	breakers *breakers
+
+	subscribed sync.Once
+	ctx        context.Context // ends with Close
+	cancel     context.CancelFunc
+	mu         sync.Mutex // keeps running from growing once ctx has ended
+	running    sync.WaitGroup
+}
+
+// Limiter implements share.Store.
+func (c *conn) Limiter(in share.Instance, rate share.Rate) share.Limiter {
+	defer c.subscribe()
+	return c.limits.join(in, rate)
+}
+
+// Breaker implements share.Store.
+func (c *conn) Breaker(in share.Instance, changed func()) share.Breaker {
+	defer c.subscribe()
+	return c.breakers.join(in, changed)
+}
+
+// spawn runs work on a goroutine that Close waits for, unless the store is closed.
+func (c *conn) spawn(work func()) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ctx.Err() != nil {
+		return false
+	}
+	c.running.Go(work)
+	return true
+}
+
+// patience is the timeout for work that no call waits for.
+func (c *conn) patience() time.Duration { return max(c.timeout, time.Second) }
+
+var errSlow = errors.New("no answer in time")
+
+// eval runs a script and returns within the given time, which go-redis by default does not: it
+// applies a context to dialling and to its pool, not to reads. The caller was started by spawn.
+func (c *conn) eval(ctx context.Context, within time.Duration, script *redis.Script, keys []string, args ...any) *redis.Cmd {
+	ctx, cancel := context.WithTimeoutCause(ctx, within, errSlow)
+	defer cancel()
+	done := make(chan *redis.Cmd, 1)
+	c.running.Go(func() { done <- script.Run(ctx, c.client, keys, args...) })
+	select {
+	case cmd := <-done:
+		return cmd
+	case <-ctx.Done():
+		cmd := redis.NewCmd(ctx)
+		cmd.SetErr(context.Cause(ctx))
+		return cmd
+	}
+}
+
+// A bell wakes one goroutine. Rings that come while it is busy count as one.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
+// wait returns after a ring or after d, and reports whether ctx is still alive.
+func (b bell) wait(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-b:
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
+}
+
+// A watcher tells an instance of each loss and recovery once. One goroutine uses it.
+type watcher struct {
+	health func(error)
+	lost   bool
+}
+
+func (w *watcher) update(err error) {
+	if lost := err != nil; lost != w.lost && w.health != nil {
+		if w.lost = lost; lost {
+			err = fmt.Errorf("resilredis: %w", err)
+		}
+		w.health(err)
+	}
+}
+
+// micros is a time on the server's clock, in microseconds since 1970, or a span of such time.
+// Lua's numbers hold these exactly.
+type micros int64
+
+func toMicros(d time.Duration) micros { return micros(d.Microseconds()) }
+
+func (m micros) duration() time.Duration { return time.Duration(m) * time.Microsecond }
