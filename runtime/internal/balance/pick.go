@@ -1,6 +1,7 @@
 package balance
 
 import (
+	"math/bits"
 	"math/rand/v2"
 	"sync/atomic"
 	"time"
@@ -9,18 +10,18 @@ import (
 )
 
 const (
-	numMarks = 64
+	numMarks = bits.UintSize
 	// draws is how many random pairs are tried before the list is searched in order.
 	draws = 8
 )
 
 // Trail is the attempts of one call, which may overlap. Its zero value is a call with none. It
-// holds only atomic integers, because a lock or an atomic pointer would move it to the heap.
+// holds only word-sized atomic integers, because anything else would move it to the heap.
 type Trail struct {
-	// tried has the marks of the instances used. Past 64 instances marks are shared, so a call
+	// tried has the marks of the instances used. Past numMarks instances marks are shared, so a call
 	// also passes over some that it has not used.
-	tried    atomic.Uint64
-	latest   atomic.Uint64 // the mark of the last instance, from the second attempt on
+	tried    atomic.Uintptr
+	latest   atomic.Uintptr // the mark of the last instance, from the second attempt on
 	attempts atomic.Uint32
 	winner   atomic.Uint32 // the attempt that answered, if that was not the first
 }
@@ -99,7 +100,7 @@ func (s *search[X]) lighterOfTwo() *Instance[X] {
 
 // take claims an instance that the call has not used and that is not ejected.
 func (s *search[X]) take(in *Instance[X]) (breaker.Permit, bool) {
-	mark := uint64(1) << in.mark
+	mark := uintptr(1) << in.mark
 	if s.trail.tried.Load()&mark != 0 {
 		return breaker.Permit{}, false
 	}
@@ -116,7 +117,7 @@ func (s *search[X]) take(in *Instance[X]) (breaker.Permit, bool) {
 // to stop calling is for the method's own circuit breaker to say.
 func (s *search[X]) lastResort(start int) (*Instance[X], breaker.Permit) {
 	tried, latest := s.trail.tried.Load(), s.trail.latest.Load()
-	for _, marks := range [...]uint64{tried &^ latest, latest} {
+	for _, marks := range [...]uintptr{tried &^ latest, latest} {
 		for i := 0; i < len(s.list) && marks != 0; i++ {
 			if in := s.at(start + i); marks&(1<<in.mark) != 0 {
 				if permit, ok := in.admit(s.now); ok {
