@@ -24,7 +24,7 @@ func (b *builder) path(a *annotation, m *method, word directive.Word) (Key, type
 		}
 		problem := directive.Unknown(at, fmt.Sprintf("key: %s has no parameter %q", m.Name, at.Text), known)
 		if !a.onMethod { // The name may be right for the interface's other methods.
-			problem.Message, problem.Fix = problem.Message+b.exemptHint(a, m), ""
+			problem = directive.Problemf(at, "key: %s has no parameter %q; name one that every method has%s", m.Name, at.Text, b.exemptHint(a, m))
 		}
 		a.report(a.comment, problem)
 		return key, nil

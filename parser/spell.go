@@ -86,7 +86,8 @@ func (s *speller) block(format string, args ...any) {
 func (s *speller) typ(t types.Type) {
 	switch t := t.(type) {
 	case *types.Alias:
-		if !s.canName(t.Obj()) {
+		// An alias of something that does not compile might have been a context or an error.
+		if !s.canName(t.Obj()) || types.Unalias(t) == types.Typ[types.Invalid] {
 			s.typ(t.Rhs())
 			return
 		}

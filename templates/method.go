@@ -212,6 +212,10 @@ func (b body) fallback(wanted bool) jen.Code {
 		cause.Name, args = b.Locals.Cause, slices.Insert(args, at, b.Locals.Cause)
 	}
 	callee := jen.Id(b.Fallback.Func)
+	if b.Fallback.Func != "" && b.Fallback.Cause && len(b.m.Params) == 1 && len(b.m.Results) == 2 &&
+		b.m.Params[0].Type == b.Imports.Use(ContextPath)+".Context" {
+		return callee // It has the closure's type already.
+	}
 	if b.Fallback.Own != "" {
 		callee = b.field(b.Fallback.Own)
 	} else if b.Fallback.Method != "" {

@@ -165,8 +165,10 @@ func checkValue(pair Pair) []Problem {
 			problem.Fix = bare
 		}
 		return []Problem{problem}
+	case strings.Contains(value.Text, "="):
+		return []Problem{Problemf(value, "the value of %s has a second =; separate settings with spaces", pair.Key.Text)}
 	case slices.ContainsFunc(value.Split(), func(item Word) bool { return item.Text == "" }):
-		return []Problem{Problemf(value, "the value of %s has a stray comma; separate a list with commas and no spaces, and settings with spaces", pair.Key.Text)}
+		return []Problem{Problemf(value, "the value of %s has a stray comma; separate a list with commas and no spaces, and settings with spaces alone", pair.Key.Text)}
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/resilgen/resilgen/internal/suggest"
 )
@@ -77,10 +78,9 @@ func Appears(src []byte) bool {
 
 // mayStartResil reports whether the first word of a comment's text could pass for the namespace.
 func mayStartResil(text []byte) bool {
-	const window = 40
-	text = bytes.TrimLeft(bytes.TrimSpace(text[:min(len(text), 8*window)]), "@+")
+	text = bytes.TrimLeft(bytes.TrimLeftFunc(text, unicode.IsSpace), "@+")
 	end := 0
-	for end < min(len(text), window) && 'a' <= text[end]|0x20 && text[end]|0x20 <= 'z' {
+	for end < len(text) && 'a' <= text[end]|0x20 && text[end]|0x20 <= 'z' {
 		end++
 	}
 	if end < len("resl") || text[0]|0x20 != 'r' && text[1]|0x20 != 'r' {

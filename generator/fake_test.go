@@ -1,0 +1,131 @@
+package generator_test
+
+import (
+	"fmt"
+	"go/ast"
+	goparser "go/parser"
+	"go/token"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/resilgen/resilgen/internal/gentest"
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/parser"
+)
+
+// fakes writes a fake for each interface in a generated file, and registers it with package probe.
+// Signatures and imports are copied from the generated file; the compiler holds them to the
+// interface. typeArgs gives a list such as "[int]" for each generic interface.
+func fakes(t *testing.T, pkg *parser.Package, generated []byte, typeArgs map[string]string) string {
+	t.Helper()
+	fset := token.NewFileSet()
+	file, err := goparser.ParseFile(fset, "", generated, goparser.SkipObjectResolution)
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := func(node ast.Node) string {
+		return string(generated[fset.Position(node.Pos()).Offset:fset.Position(node.End()).Offset])
+	}
+	funcs := map[string]*ast.FuncDecl{} // by "Receiver.Name" or ".Name"
+	for _, decl := range file.Decls {
+		if fn, ok := decl.(*ast.FuncDecl); ok {
+			receiver := ""
+			if fn.Recv != nil {
+				receiver, _, _ = strings.Cut(text(fn.Recv.List[0].Type)[1:], "[")
+			}
+			funcs[receiver+"."+fn.Name.Name] = fn
+		}
+	}
+
+	var out strings.Builder
+	for _, iface := range pkg.Interfaces {
+		wrapper, constructor := iface.WrapperNames("Resilient")
+		made := funcs["."+constructor]
+		if made == nil || iface.File.Package.Name != file.Name.Name {
+			continue
+		}
+		if made.Type.TypeParams != nil && typeArgs[iface.Name] == "" {
+			t.Fatalf("the case needs a line such as \"instance: %s[int]\"", iface.Name)
+		}
+		fake, typeParams, self := "probeFake"+wrapper, "", text(made.Type.Params.List[0].Type)
+		if made.Type.TypeParams != nil {
+			typeParams = text(made.Type.TypeParams)
+		}
+		// The alias keeps the embedded field's name from being that of a method.
+		own := strings.TrimPrefix(self, iface.Name)
+		fmt.Fprintf(&out, "type %sBase%s = %s\n", fake, typeParams, self)
+		fmt.Fprintf(&out, "type %s%s struct { %[1]sBase%[3]s; probeRecorder *probe_.Recorder }\n", fake, typeParams, own)
+		for _, m := range iface.Methods {
+			signature := funcs[wrapper+"."+m.Name].Type
+			params, paramNames := renamed(signature.Params, "probeArg", text)
+			results, resultNames := renamed(signature.Results, "probeResult", text)
+			fmt.Fprintf(&out, "func (probeSelf %s%s) %s(%s) (%s) {\n\tprobeSelf.probeRecorder.Record(%[3]q, probe_.Pointers{%[6]s}, probe_.Pointers{%[7]s})\n\treturn\n}\n",
+				fake, own, m.Name, params, results, paramNames, resultNames)
+		}
+		out.WriteString(registration(pkg, iface, fake+typeArgs[iface.Name], constructor+typeArgs[iface.Name]))
+	}
+
+	head := string(generated[len(parser.Header):fset.Position(file.Name.End()).Offset])
+	head += fmt.Sprintf("\nimport probe_ %q\nimport resil_ %q\n", gentest.ModulePath+"/probe", parser.RuntimePath)
+	for _, spec := range file.Imports {
+		name := regexp.MustCompile(`([^/"]+)(/v\d+)?"$`).FindStringSubmatch(spec.Path.Value)[1]
+		if spec.Name != nil {
+			name = spec.Name.Name
+		}
+		if regexp.MustCompile(`[^\pL\d_./"]` + name + `\.`).MatchString(regexp.MustCompile(`".*?"`).ReplaceAllString(out.String(), "")) {
+			head += "import " + text(spec) + "\n"
+		}
+	}
+	return head + out.String()
+}
+
+// renamed returns a list of parameters with names that shadow nothing, and pointers to them.
+func renamed(list *ast.FieldList, prefix string, text func(ast.Node) string) (declared, pointers string) {
+	if list == nil {
+		return "", ""
+	}
+	n := 0
+	for _, field := range list.List {
+		for range max(1, len(field.Names)) {
+			n++
+			declared += fmt.Sprintf("%s%d %s, ", prefix, n, text(field.Type))
+			pointers += fmt.Sprintf("&%s%d, ", prefix, n)
+		}
+	}
+	return declared, pointers
+}
+
+func registration(pkg *parser.Package, iface *parser.Interface, fake, constructor string) string {
+	var methods string
+	var limiters []string
+	fallbacks, causes := map[string]string{}, map[string]int{}
+	for _, m := range iface.Methods {
+		methods += fmt.Sprintf("%q: probeWrapper.%s, ", m.Name, m.Name)
+		if m.Guard == nil {
+			continue
+		}
+		for _, p := range m.Guard.Policies {
+			if p.Kind == settings.RateLimiter && p.Values.Int("limitForPeriod") == 0 && !slices.Contains(limiters, p.Instance) {
+				limiters = append(limiters, p.Instance)
+			}
+		}
+		if f := m.Guard.Fallback; f != nil && f.Method == nil {
+			fallbacks[m.Name] = ""
+		} else if f != nil {
+			if fallbacks[m.Name] = f.Method.Name; f.Cause && m.Variadic {
+				causes[m.Name] = len(m.Params) - 1
+			} else if f.Cause {
+				causes[m.Name] = len(m.Params)
+			}
+		}
+	}
+	return fmt.Sprintf(`var _ = probe_.Register(probe_.Subject{Name: %q, Limiters: %#v, Fallbacks: %#v, Causes: %#v,
+	New: func(probeRecorder *probe_.Recorder, probeRegistry *resil_.Registry) (probe_.Methods, error) {
+		probeWrapper, probeErr := %s(%s{probeRecorder: probeRecorder}, probeRegistry)
+		return probe_.Methods{%s}, probeErr
+	},
+})
+`, strings.TrimPrefix(pkg.Path, gentest.ModulePath+"/")+"."+iface.Name, limiters, fallbacks, causes, constructor, fake, methods)
+}
