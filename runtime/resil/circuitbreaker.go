@@ -67,9 +67,7 @@ type breakerSpec struct {
 	slowAfter      time.Duration
 	record, ignore errorList
 	result         configuredResult
-
-	annotatesInitial bool
-	shared           bool
+	shared         bool
 }
 
 func newBreakerSpec(v settings.Values, code code) *breakerSpec {
@@ -92,9 +90,7 @@ func newBreakerSpec(v settings.Values, code code) *breakerSpec {
 		record:    code.errors("recordErrors", "recordFailurePredicate"),
 		ignore:    code.errors("ignoreErrors", "ignoreExceptionPredicate"),
 		result:    newConfiguredResult(v, code, "recordResultPredicate"),
-
-		annotatesInitial: v["initialState"].Layer == settings.FromAnnotation,
-		shared:           isShared(v),
+		shared:    isShared(v),
 	}
 	if rule := code.one("tripWhen").trip; rule != nil {
 		s.config.Trip = func(c window.Counts, consecutive int64) bool { return rule(newCounts(c, consecutive)) }
@@ -118,12 +114,8 @@ func (s *breakerSpec) create(id identity) instance {
 
 func (s *breakerSpec) update(in instance) {
 	cb := in.(*CircuitBreaker)
-	old := cb.spec.Swap(s)
+	cb.spec.Store(s)
 	cb.machine.Configure(&s.config)
-	// An annotation's initialState holds even if someone named the breaker before it was declared.
-	if s.annotatesInitial && s.config.Initial != old.config.Initial {
-		cb.machine.Restart(old.config.Initial, s.config.Initial)
-	}
 	cb.share(s)
 }
 

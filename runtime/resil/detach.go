@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 
 	"github.com/resilgen/resilgen/runtime/internal/deadline"
 )
@@ -44,7 +45,7 @@ func runElsewhere[T any](
 		if seg.inSlot {
 			crew.afterwards = p.prolongSlot(f)
 		}
-		return v, ctx.Err()
+		return v, crew.leave(ctx)
 	}
 }
 
@@ -76,6 +77,8 @@ type crew[T any] struct {
 	// afterwards, if set before dismiss, is called when a report has been disposed of.
 	afterwards func()
 
+	lastReal atomic.Pointer[error] // see frame.relay
+
 	mu        sync.Mutex
 	dismissed bool
 }
@@ -99,6 +102,13 @@ type report[T any] struct {
 func (c *crew[T]) start(ctx context.Context, f *frame, lease *deadline.Lease, finished func()) {
 	r := &report[T]{frame: *f, lease: lease}
 	r.frame.fresh, r.frame.lease = false, nil
+	if outer := f.relay; c.pipe.members[KindRetry].group != nil {
+		r.frame.relay = func(err error) {
+			if c.lastReal.Store(&err); outer != nil {
+				outer(err)
+			}
+		}
+	}
 	go func() {
 		defer func() {
 			if !r.returned {
@@ -124,6 +134,14 @@ func (c *crew[T]) hand(r *report[T]) {
 	if late {
 		c.dispose(r)
 	}
+}
+
+// leave returns the error of a caller whose context has ended while the crew works.
+func (c *crew[T]) leave(ctx context.Context) error {
+	if last := c.lastReal.Load(); last != nil {
+		return because(ctx.Err(), *last)
+	}
+	return ctx.Err()
 }
 
 // dismiss is called when the caller leaves. What is reported from then on is disposed of.

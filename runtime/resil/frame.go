@@ -25,6 +25,9 @@ type frame struct {
 	lease *deadline.Lease
 	// budget is that of the retry, on which a hedge inside it draws too.
 	budget *budgeted
+	// relay, if set, tells a caller on another goroutine of an error that is being retried, in case
+	// it leaves before the loop ends.
+	relay func(error)
 }
 
 // outcome says where the error in hand came from. Errors cannot say so themselves: a callee that

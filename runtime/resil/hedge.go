@@ -95,7 +95,7 @@ func runHedged[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment,
 		case <-ctx.Done():
 			f.fresh = false
 			h.totals.failed.Add(0)
-			return v, because(ctx.Err(), race.lastError())
+			return v, because(race.leave(ctx), race.lastError())
 		}
 	}
 	if f.fresh = false; len(race.leases) == 1 {

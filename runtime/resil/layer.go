@@ -169,4 +169,7 @@ func (l *layer) abort(ctx context.Context, f *frame, h *holdings) {
 	if l.throttle != nil {
 		l.throttle.record(ctx, f, false)
 	}
+	if l.retry != nil {
+		l.retry.totals.failed.Add(0)
+	}
 }

@@ -100,6 +100,9 @@ type retryLoop struct {
 func (lp *retryLoop) retries(ctx context.Context, f *frame, p *Pipeline, err error) bool {
 	if f.outcome == fromCallee && !isOnlyEnd(ctx, err) {
 		lp.lastReal = err
+		if f.relay != nil {
+			f.relay(err)
+		}
 	}
 	switch {
 	case f.outcome == fromBarrier, cancelled(ctx), p.ignored.has(err), lp.spec.ignore.has(err):

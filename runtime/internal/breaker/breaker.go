@@ -68,6 +68,7 @@ type Breaker struct {
 	mu        sync.Mutex
 	config    *Config
 	openWaits backoff.Series
+	moved     bool // since Init
 	retired   bool
 	peers     Peers // nil unless the breaker is shared
 }
@@ -98,6 +99,7 @@ func (b *Breaker) Init(config *Config, initial State, c *clock.Clock, observer O
 	defer b.mu.Unlock()
 	b.phase.Store(&phase{state: initial})
 	b.enter(initial, c.Now())
+	b.moved = false
 }
 
 // Permit is the right to make one call and to report its outcome once.

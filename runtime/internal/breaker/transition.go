@@ -34,13 +34,14 @@ func (b *Breaker) byHand(to State, reset, spread bool) (from State, ok bool) {
 	return from, true
 }
 
-// Restart gives another first state, silently, to a breaker that is in the first state it was given
-// and has seen no call.
-func (b *Breaker) Restart(was, initial State) {
-	if s := b.Status(); s.State == was && s.Calls == 0 && s.Refused == 0 {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.enter(initial, b.clock.Now())
+// Restart silently takes a breaker that has never moved or seen a call to the first state that its
+// settings now give.
+func (b *Breaker) Restart() {
+	s := b.Status()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.moved && s.Calls == 0 && s.Refused == 0 && s.State != b.config.Initial {
+		b.enter(b.config.Initial, b.clock.Now())
 	}
 }
 
@@ -98,6 +99,7 @@ func (b *Breaker) begin(to State, now, wait time.Duration) Change {
 	case Disabled:
 		b.openWaits = backoff.Series{}
 	}
+	b.moved = true
 	b.phase.Store(ph)
 	b.schedule(ph, now)
 	return Change{From: old.state, To: to}

@@ -74,27 +74,58 @@ func closeQuietly(stream reflect.Value) {
 }
 
 // OnClose arranges for release to be called when the value that ptr points to is closed, if its
-// type leaves room for that: it is, or has as its one stream, an io.ReadCloser.
+// type leaves room for that: it is an io.ReadCloser, or holds one and nothing else that is live.
 func (s *Shape) OnClose(ptr any, release func()) {
-	var found []reflect.Value
-	for _, v := range s.results(reflect.ValueOf(ptr).Elem()) {
-		inner := streams(v)
-		if len(inner) == 0 && inUse(v) {
-			return // Another result may need the context for longer.
-		}
-		found = append(found, inner...)
-	}
-	if len(found) != 1 || found[0].Type() != reflect.TypeFor[io.ReadCloser]() || !found[0].CanSet() {
+	field, ok := soleBody(reflect.ValueOf(ptr).Elem(), maxDepth)
+	if !ok {
 		return
 	}
-	switch body := found[0].Interface().(type) {
+	switch body := field.Interface().(type) {
 	case io.Seeker, io.ReaderAt, io.Writer:
 		// A wrapper would hide methods that the caller may look for.
 	case io.ReadCloser:
 		if reflect.TypeOf(body).Size() > 0 { // not a marker such as http.NoBody
-			found[0].Set(reflect.ValueOf(&releasingBody{body, release}))
+			field.Set(reflect.ValueOf(&releasingBody{body, release}))
 		}
 	}
+}
+
+// soleBody finds the variable that holds the one live thing in v, if that is an io.ReadCloser.
+func soleBody(v reflect.Value, depth int) (reflect.Value, bool) {
+	if v.Type() == reflect.TypeFor[io.ReadCloser]() {
+		return v, v.CanSet()
+	}
+	if depth == 0 || !v.CanInterface() || hasStreamMethod(v.Type()) && v.Kind() != reflect.Interface {
+		return v, false
+	}
+	if v = inside(v); v.Kind() != reflect.Struct {
+		return v, false
+	}
+	t := v.Type()
+	if t.PkgPath() == "net/http" && t.Name() == "Response" {
+		return soleBody(v.FieldByName("Body"), depth-1) // Its Request is finished with.
+	}
+	var sole reflect.Value
+	for _, field := range v.Fields() {
+		if inUse(field) {
+			if sole.IsValid() {
+				return v, false
+			}
+			sole = field
+		}
+	}
+	if !sole.IsValid() {
+		return v, false
+	}
+	return soleBody(sole, depth-1)
+}
+
+// inside looks through an interface and a pointer. The value is not valid if either is nil.
+func inside(v reflect.Value) reflect.Value {
+	if v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	return reflect.Indirect(v)
 }
 
 type releasingBody struct {
@@ -129,11 +160,7 @@ func streams(result reflect.Value) []reflect.Value {
 }
 
 func appendParts(parts []reflect.Value, v reflect.Value) []reflect.Value {
-	if v.Kind() == reflect.Interface {
-		v = v.Elem()
-	}
-	v = reflect.Indirect(v)
-	if !v.IsValid() || Of(v.Type()).Liveness == Plain {
+	if v = inside(v); !v.IsValid() || Of(v.Type()).Liveness == Plain {
 		return parts
 	}
 	switch v.Kind() {
