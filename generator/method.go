@@ -180,7 +180,7 @@ func (m *method) describe(asFallback bool) string {
 		links = append(links, "Fallback")
 	}
 	for _, p := range m.guard.Policies {
-		links = append(links, policyNames[p.Kind])
+		links = append(links, p.Kind.Title())
 	}
 	if m.wrapper.out.Balancer != nil {
 		links = append(links, "Balancer")

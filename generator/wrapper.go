@@ -15,13 +15,6 @@ const (
 	balanced  = "Balanced"
 )
 
-// policyNames gives each policy's name in a chain, which is also that of its Use function.
-var policyNames = [settings.NumPolicies]string{
-	settings.Cache: "Cache", settings.Retry: "Retry", settings.Hedge: "Hedge", settings.Throttle: "Throttle",
-	settings.CircuitBreaker: "CircuitBreaker", settings.RateLimiter: "RateLimiter", settings.TimeLimiter: "Timeout",
-	settings.Bulkhead: "Bulkhead", settings.ThreadPool: "Bulkhead", settings.Balancer: "Balancer",
-}
-
 var codeFuncs = map[parser.CodeKind]string{
 	parser.ErrorValue: "WithError", parser.ErrorType: "WithErrorType", parser.ErrorFunc: "WithErrorFunc",
 	parser.ResultFunc: "WithResultFunc", parser.TripRule: "WithTripRule", parser.Interval: "WithInterval",
@@ -156,7 +149,7 @@ func (w *wrapper) pipeline(m *parser.Method, g *parser.Guard, asFallback bool) *
 var shapesCode = []string{"key", "scope", "clone", "readOnly"}
 
 func (w *wrapper) policy(p *parser.Policy) templates.Policy {
-	out := templates.Policy{Func: "Use" + policyNames[p.Kind]}
+	out := templates.Policy{Func: "Use" + p.Kind.Title()}
 	if p.From != "" {
 		out.InheritedFrom, out.Instance = p.From, p.Instance
 	}

@@ -71,7 +71,7 @@ func (r *run) unite(packages []*Package) {
 func (p *Policy) ofInstance() settings.Values {
 	values := maps.Clone(p.Values)
 	maps.DeleteFunc(values, func(key string, _ settings.Value) bool {
-		return p.Kind.Lookup(key).Place == settings.InAnnotation && key != "type"
+		return p.Kind.Lookup(key).OfMethod()
 	})
 	return values
 }

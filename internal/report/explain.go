@@ -94,12 +94,6 @@ type explainer struct {
 	fallbacks map[*parser.Method]*Fallback
 }
 
-var linkNames = [settings.NumPolicies]string{
-	settings.Cache: "Cache", settings.Retry: "Retry", settings.Hedge: "Hedge", settings.Throttle: "Throttle",
-	settings.CircuitBreaker: "CircuitBreaker", settings.RateLimiter: "RateLimiter", settings.TimeLimiter: "Timeout",
-	settings.Bulkhead: "Bulkhead", settings.ThreadPool: "Bulkhead", settings.Balancer: "Balancer",
-}
-
 // call explains m under g, which may be nil.
 func (e *explainer) call(iface *parser.Interface, m *parser.Method, g *parser.Guard) Call {
 	if g == nil {
@@ -120,7 +114,7 @@ func (e *explainer) call(iface *parser.Interface, m *parser.Method, g *parser.Gu
 	}
 	for _, use := range uses {
 		p, err := e.policy(use)
-		c.Policies, links = append(c.Policies, p), append(links, linkNames[use.Kind])
+		c.Policies, links = append(c.Policies, p), append(links, use.Kind.Title())
 		for _, one := range flatten(err) {
 			c.Warnings = append(c.Warnings, fmt.Sprintf("the constructor fails: %s %q: %v", use.Kind, use.Instance, one))
 		}

@@ -79,7 +79,7 @@ func policiesOf(g *parser.Guard) []*parser.Policy {
 
 // ofMethod reports whether an annotation's value for s concerns its own method alone.
 func ofMethod(s *settings.Setting) bool {
-	return s.Place == settings.InAnnotation && s.Key != "type" || s.Type == settings.Result
+	return s.OfMethod() || s.Type == settings.Result
 }
 
 // resolve returns the instance's values as use, which may be nil, sees them. The error is the one

@@ -3,7 +3,11 @@ package settings
 import (
 	"errors"
 	"runtime"
+	"time"
 )
+
+// ShortestSharedPeriod is the shortest period of a limiter in a store: one must outlast a round trip.
+const ShortestSharedPeriod = 10 * time.Millisecond
 
 // Check judges an instance's values together, once Resolve has merged every layer.
 func Check(p Policy, v Values) error {
@@ -42,6 +46,11 @@ func conflicts(p Policy, v Values, weakest Layer) []error {
 				fail("waitDuration", key, "waitDuration is 0, so %s has no effect; give a wait such as 100ms", key)
 			}
 		}
+	case RateLimiter:
+		if v.Text("store") == "redis" && v.Duration("limitRefreshPeriod") < ShortestSharedPeriod {
+			fail("limitRefreshPeriod", "store", "limitRefreshPeriod is %s, but store=redis needs at least %s; raise it and limitForPeriod together",
+				v.Text("limitRefreshPeriod"), ShortestSharedPeriod)
+		}
 	case Bulkhead:
 		if v.Int("minLimit") > v.Int("maxLimit") {
 			fail("minLimit", "maxLimit", "minLimit %s is above maxLimit %s", v.Text("minLimit"), v.Text("maxLimit"))
@@ -63,6 +72,9 @@ func idle(p Policy, v Values) []error {
 		if value := v[s.Key]; s.Needs != "" && value.Layer > FromDefault && v[s.Needs].Layer == FromBuiltIn {
 			errs = append(errs, value.Errorf("%s has no effect without %s; set that to true, or to false to keep this value unused", s.Key, s.Needs))
 		}
+	}
+	if share := v["localShare"]; share.Layer > FromDefault && v["store"].Layer == FromBuiltIn {
+		errs = append(errs, share.Errorf("localShare has no effect without store; set that to redis, or to local to keep this value unused"))
 	}
 	return errs
 }

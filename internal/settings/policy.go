@@ -27,17 +27,17 @@ const (
 	NumPolicies = int(Balancer) + 1
 )
 
-var policyNames = [NumPolicies]struct{ section, directive, noun string }{
-	Cache:          {"cache", "cache", "cache"},
-	Retry:          {"retry", "retry", "retry"},
-	Hedge:          {"hedge", "hedge", "hedge"},
-	Throttle:       {"throttle", "throttle", "throttle"},
-	CircuitBreaker: {"circuitbreaker", "circuitbreaker", "circuit breaker"},
-	RateLimiter:    {"ratelimiter", "ratelimit", "rate limiter"},
-	TimeLimiter:    {"timelimiter", "timeout", "timeout"},
-	Bulkhead:       {"bulkhead", "bulkhead", "bulkhead"},
-	ThreadPool:     {"thread-pool-bulkhead", "bulkhead", "thread-pool bulkhead"},
-	Balancer:       {"balancer", "balance", "balancer"},
+var policyNames = [NumPolicies]struct{ section, directive, noun, title string }{
+	Cache:          {"cache", "cache", "cache", "Cache"},
+	Retry:          {"retry", "retry", "retry", "Retry"},
+	Hedge:          {"hedge", "hedge", "hedge", "Hedge"},
+	Throttle:       {"throttle", "throttle", "throttle", "Throttle"},
+	CircuitBreaker: {"circuitbreaker", "circuitbreaker", "circuit breaker", "CircuitBreaker"},
+	RateLimiter:    {"ratelimiter", "ratelimit", "rate limiter", "RateLimiter"},
+	TimeLimiter:    {"timelimiter", "timeout", "timeout", "Timeout"},
+	Bulkhead:       {"bulkhead", "bulkhead", "bulkhead", "Bulkhead"},
+	ThreadPool:     {"thread-pool-bulkhead", "bulkhead", "thread-pool bulkhead", "Bulkhead"},
+	Balancer:       {"balancer", "balance", "balancer", "Balancer"},
 }
 
 // Policies returns every policy in the default order.
@@ -57,6 +57,9 @@ func (p Policy) Directive() string { return policyNames[p].directive }
 
 // String is the policy's name in a sentence.
 func (p Policy) String() string { return policyNames[p].noun }
+
+// Title is the policy's name in a chain, and after "Use" that of its function in package resil.
+func (p Policy) Title() string { return policyNames[p].title }
 
 // Settings returns the policy's rows of the table. Callers must not change them.
 func (p Policy) Settings() []*Setting { return table[p] }

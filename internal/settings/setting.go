@@ -37,8 +37,7 @@ func (t Type) NamesCode() bool { return t >= Errors }
 // Place says where a setting may be written.
 type Place uint8
 
-// The places. A setting that only an annotation takes belongs to the annotated method; the
-// others belong to the instance, and so to everyone who names it.
+// The places.
 const (
 	InAnnotation Place = 1 << iota
 	InFile
@@ -68,6 +67,9 @@ type Setting struct {
 	JVMOnly bool
 	Help    string
 }
+
+// OfMethod reports whether the setting belongs to the annotated method rather than to the instance.
+func (s *Setting) OfMethod() bool { return s.Place == InAnnotation && s.Key != typeRow.Key }
 
 // Value is a checked value of a setting.
 type Value struct {

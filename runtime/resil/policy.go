@@ -179,7 +179,7 @@ func (p Policy) shared() settings.Values {
 	maps.DeleteFunc(shared, func(key string, v settings.Value) bool {
 		s := p.policy.Lookup(key)
 		_, ownCode := p.code[v.Text]
-		return s.Place == settings.InAnnotation && key != "type" || s.Type == settings.Result && ownCode
+		return s.OfMethod() || s.Type == settings.Result && ownCode
 	})
 	return shared
 }

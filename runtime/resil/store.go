@@ -36,17 +36,8 @@ func WithStore(store Store) Option {
 func isShared(v settings.Values) bool { return v.Text("store") == "redis" }
 
 func (c *core) checkStore(v settings.Values) error {
-	period, periodic := v["limitRefreshPeriod"]
-	switch {
-	case v["localShare"].Layer > settings.FromDefault && v["store"].Layer == settings.FromBuiltIn:
-		return v["localShare"].Errorf("localShare has no effect without store; set that to redis, or to local to keep this value unused")
-	case !isShared(v):
-		return nil
-	case c.store == nil:
+	if isShared(v) && c.store == nil {
 		return v["store"].Errorf("store is redis, but the registry has no store; pass one from package resilredis to resil.WithStore")
-	case periodic && v.Duration("limitRefreshPeriod") < share.ShortestPeriod:
-		return period.Errorf("limitRefreshPeriod is %s, but store=redis needs at least %s; raise it and limitForPeriod together",
-			period.Text, share.ShortestPeriod)
 	}
 	return nil
 }

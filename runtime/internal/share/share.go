@@ -9,9 +9,6 @@ import (
 	"github.com/resilgen/resilgen/runtime/internal/limiter"
 )
 
-// ShortestPeriod is the shortest period of a shared limiter: one must outlast a round trip.
-const ShortestPeriod = 10 * time.Millisecond
-
 // Instance identifies a limiter or a breaker, alike in every replica.
 type Instance struct {
 	Name, Scope, Key string
