@@ -48,6 +48,7 @@ func perKeyRows(k resil.Kind, written map[resil.Kind][]row) (rows []row) {
 	for _, r := range source {
 		if r.family.Type == Gauge {
 			_, rest, _ := strings.Cut(strings.TrimPrefix(r.family.Name, prefix), ".")
+			rest = strings.Replace(rest, "thread.count", "threads", 1) // Prometheus keeps _count for summaries.
 			rows = append(rows, define(Gauge, policy+".key."+rest, "By key: "+r.family.Help, r.series...).where(r.only))
 		}
 	}

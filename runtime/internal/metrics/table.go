@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 
@@ -56,10 +55,7 @@ func Families() []*Family { return table.families }
 // table's first names for each of the five classic policies, and their labels, are Resilience4j's.
 var table = newTable(map[resil.Kind][]row{
 	resil.KindCircuitBreaker: {
-		define(Timer, "circuitbreaker.calls", "Calls that a circuit breaker admitted, by outcome.",
-			timed("successful", func(s *subject) resil.Calls { return s.Totals.Successful }),
-			timed("failed", func(s *subject) resil.Calls { return s.Totals.Failed }),
-			timed("ignored", func(s *subject) resil.Calls { return s.Totals.Ignored })),
+		define(Timer, "circuitbreaker.calls", "Calls that a circuit breaker admitted, by outcome.", timedOutcomes...),
 		define(Counter, "circuitbreaker.not.permitted.calls", "Calls that a circuit breaker refused.", notPermitted),
 		define(Gauge, "circuitbreaker.state", "1 for the state that a circuit breaker is in, and 0 for the others.",
 			byState(inState, allStates...)...),
@@ -139,7 +135,7 @@ var table = newTable(map[resil.Kind][]row{
 		counter("cache.stale.answers", "Expired answers that a cache gave because the backend failed.", recovered),
 	},
 	resil.KindBalancer: {
-		define(Counter, "balancer.calls", "Attempts that a balancer routed, by outcome.", kind("successful", successful), kind("failed", failed)),
+		define(Timer, "balancer.calls", "Attempts that a balancer routed, by outcome.", timedOutcomes...),
 		define(Gauge, "balancer.addresses", "A balancer's addresses, by the state of their breakers.",
 			byState(addressesInState, resil.StateClosed, resil.StateOpen, resil.StateHalfOpen)...),
 	},
@@ -147,6 +143,12 @@ var table = newTable(map[resil.Kind][]row{
 
 var allStates = []resil.State{
 	resil.StateClosed, resil.StateOpen, resil.StateHalfOpen, resil.StateDisabled, resil.StateForcedOpen, resil.StateMetricsOnly,
+}
+
+var timedOutcomes = []series{
+	timed("successful", func(s *subject) resil.Calls { return s.Totals.Successful }),
+	timed("failed", func(s *subject) resil.Calls { return s.Totals.Failed }),
+	timed("ignored", func(s *subject) resil.Calls { return s.Totals.Ignored }),
 }
 
 var notPermitted = kind("not_permitted", refused)
@@ -212,7 +214,6 @@ func timed(name string, calls func(*subject) resil.Calls) series {
 	return series{label: Label{kindLabel, name}, calls: calls}
 }
 
-// byState puts the series in the order of their labels, like those that an exporter sorts.
 func byState(value func(*subject, resil.State) float64, states ...resil.State) []series {
 	all := make([]series, len(states))
 	for i, state := range states {
@@ -221,6 +222,5 @@ func byState(value func(*subject, resil.State) float64, states ...resil.State) [
 			value: func(s *subject) float64 { return value(s, state) },
 		}
 	}
-	slices.SortFunc(all, func(a, b series) int { return strings.Compare(a.label.Value, b.label.Value) })
 	return all
 }

@@ -1,0 +1,132 @@
+package resilgrpc
+
+import (
+	"context"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+
+	"github.com/resilgen/resilgen/runtime/resil"
+)
+
+// UnaryClientInterceptor runs a connection's unary calls through p. Their errors are as from
+// [ClassifyUnary], so every one has a status. A result predicate is given the reply.
+//
+// A call that may have reached the server is retried or hedged only if its method is idempotent;
+// see [WithIdempotent]. One that found no connection is always retried.
+//
+// Each attempt decodes into a reply of its own, and the caller's is written only on success. The
+// options grpc.Header, grpc.Trailer and grpc.Peer get the values of the attempt that decided the
+// call, and grpc.OnFinish is called once. Attempts that lose a hedge or are abandoned have their
+// contexts ended, and are waited for, so nothing reads the request once the call has returned.
+func UnaryClientInterceptor(p *resil.Pipeline, options ...Option) grpc.UnaryClientInterceptor {
+	g := newGuard(p, options)
+	return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, callOptions ...grpc.CallOption) error {
+		if !g.covers(method) {
+			return invoker(ctx, method, req, reply, cc, callOptions...)
+		}
+		c := &unaryCall{guard: g, method: method, req: req, reply: reply, cc: cc, invoker: invoker, options: callOptions}
+		result, err := c.run(ctx)
+		if err == nil {
+			moveReply(reply, result.Reply)
+		}
+		if result.Exchange != nil {
+			result.Exchange.deliver(callOptions)
+		}
+		err = Classify(err)
+		finish(callOptions, err)
+		return err
+	}
+}
+
+type unaryCall struct {
+	*guard
+	method     string
+	req, reply any
+	cc         *grpc.ClientConn
+	invoker    grpc.UnaryInvoker
+	options    []grpc.CallOption
+
+	arguments loan
+	// unsent is the right to one more attempt, left by one that never reached a server.
+	unsent atomic.Bool
+}
+
+type unaryResult struct {
+	resil.Results
+	Reply    any
+	Exchange *exchange
+}
+
+func (c *unaryCall) run(ctx context.Context) (unaryResult, error) {
+	defer c.arguments.end()
+	return run(ctx, c.guard, c.method, c.again, c.attempt)
+}
+
+func (c *unaryCall) again() bool {
+	return c.unsent.Swap(false) || canRenew(c.reply) && c.isIdempotent(c.method)
+}
+
+func (c *unaryCall) attempt(ctx context.Context) (unaryResult, error) {
+	if !c.arguments.borrow() {
+		return unaryResult{}, ctx.Err()
+	}
+	defer c.arguments.giveBack()
+	x, reply := new(exchange), newReply(c.reply)
+	err := c.invoker(ctx, c.method, c.req, reply, c.cc, x.redirect(c.options)...)
+	if err == nil {
+		return unaryResult{Reply: reply, Exchange: x}, nil
+	}
+	if x.peer.Addr == nil && status.Code(err) == codes.Unavailable {
+		c.unsent.Store(true)
+	}
+	return unaryResult{Exchange: x}, classify(err, x.trailer)
+}
+
+// An exchange is what one attempt learns besides its reply. gRPC fills it in only if the attempt
+// got as far as a stream on some connection.
+type exchange struct {
+	header, trailer metadata.MD
+	peer            peer.Peer
+}
+
+// redirect returns the options for one attempt, which writes to x and to nothing of the caller's.
+func (x *exchange) redirect(options []grpc.CallOption) []grpc.CallOption {
+	own := make([]grpc.CallOption, 0, len(options)+2)
+	for _, option := range options {
+		switch option.(type) {
+		case grpc.HeaderCallOption:
+			own = append(own, grpc.Header(&x.header))
+		case grpc.TrailerCallOption, grpc.PeerCallOption, grpc.OnFinishCallOption:
+		default:
+			own = append(own, option)
+		}
+	}
+	return append(own, grpc.Trailer(&x.trailer), grpc.Peer(&x.peer))
+}
+
+func (x *exchange) deliver(options []grpc.CallOption) {
+	for _, option := range options {
+		switch option := option.(type) {
+		case grpc.HeaderCallOption:
+			*option.HeaderAddr = x.header
+		case grpc.TrailerCallOption:
+			*option.TrailerAddr = x.trailer.Copy()
+		case grpc.PeerCallOption:
+			*option.PeerAddr = x.peer
+		}
+	}
+}
+
+// finish calls the grpc.OnFinish functions among the options.
+func finish(options []grpc.CallOption, err error) {
+	for _, option := range options {
+		if option, ok := option.(grpc.OnFinishCallOption); ok {
+			option.OnFinish(err)
+		}
+	}
+}
