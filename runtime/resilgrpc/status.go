@@ -62,7 +62,7 @@ func classify(err error, trailer metadata.MD) error {
 		return err
 	}
 	e := &statusError{err: err}
-	if _, isStatus := decider.(hasStatus); isStatus {
+	if _, isStatus := decider.(hasStatus); isStatus { //nolint:errorlint // decide has unwrapped it.
 		e.status = status.Convert(err)
 	} else {
 		e.status = status.New(code, err.Error())

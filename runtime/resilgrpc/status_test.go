@@ -155,7 +155,7 @@ func FuzzPushback(f *testing.F) {
 				*options[0].(grpc.TrailerCallOption).TrailerAddr = metadata.Pairs("grpc-retry-pushback-ms", text)
 				return errDown
 			})
-		if wait := err.(interface{ RetryAfter() time.Duration }).RetryAfter(); wait < 0 { //nolint:errorlint // The outermost error must have it.
+		if wait := err.(interface{ RetryAfter() time.Duration }).RetryAfter(); wait < 0 {
 			t.Errorf("%q asks for a wait of %v", text, wait)
 		}
 	})

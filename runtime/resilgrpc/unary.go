@@ -81,7 +81,7 @@ func (c *unaryCall) attempt(ctx context.Context) (unaryResult, error) {
 	if err == nil {
 		return unaryResult{Reply: reply, Exchange: x}, nil
 	}
-	if x.peer.Addr == nil && status.Code(err) == codes.Unavailable {
+	if code := status.Code(err); x.peer.Addr == nil && (code == codes.Unavailable || code == codes.DeadlineExceeded) {
 		c.unsent.Store(true)
 	}
 	return unaryResult{Exchange: x}, classify(err, x.trailer)

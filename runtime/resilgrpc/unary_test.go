@@ -15,6 +15,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
 	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
@@ -131,6 +132,31 @@ func TestACallThatWasNeverSentIsRetried(t *testing.T) {
 		t.Errorf("got %v after %d retries", err, retries.Load())
 	}
 	r.wantCalls(t, 1)
+}
+
+func TestACallThatTimedOutWhileConnectingIsRetried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, reg := pipeline(t, resil.UseRetry("maxAttempts=3"), resil.UseTimeout("timeoutDuration=1s"))
+		conn, err := grpc.NewClient("passthrough:///nowhere", append(onClient(p), grpc.WithTransportCredentials(insecure.NewCredentials()),
+			grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { <-ctx.Done(); return nil, ctx.Err() }))...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		wantCode(t, conn.Invoke(t.Context(), unaryMethod, &pb.Empty{}, &pb.Empty{}), codes.DeadlineExceeded)
+		if got := reg.Snapshots()[0].Totals.ExtraAttempts; got != 2 {
+			t.Errorf("got %d retries, want 2", got)
+		}
+	})
+}
+
+func TestACallThatTimedOutOnTheServerIsNotRepeated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p, _ := pipeline(t, resil.UseRetry(), resil.UseTimeout("timeoutDuration=1s"))
+		r := start(t, &rig{inMemory: true, client: onClient(p), unary: hanging})
+		wantCode(t, r.call(t), codes.DeadlineExceeded)
+		r.wantCalls(t, 1)
+	})
 }
 
 func TestReplyIsWrittenWholeOrNotAtAll(t *testing.T) {

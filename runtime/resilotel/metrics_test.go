@@ -37,7 +37,8 @@ func collect(t *testing.T, reader sdk.Reader) map[string]float64 {
 	all := map[string]float64{}
 	for _, scope := range data.ScopeMetrics {
 		for _, m := range scope.Metrics {
-			form, points := "gauge", []metricdata.DataPoint[float64](nil)
+			var points []metricdata.DataPoint[float64]
+			form := "gauge"
 			if sum, ok := m.Data.(metricdata.Sum[float64]); ok && sum.IsMonotonic {
 				form, points = "counter", sum.DataPoints
 			} else {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/resilgen/resilgen/runtime/internal/metrics"
 	"github.com/resilgen/resilgen/runtime/resil"
@@ -67,17 +68,15 @@ func (*collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect implements prometheus.Collector.
 func (c *collector) Collect(out chan<- prometheus.Metric) {
-	labels := labeller{}
+	b := batch{own: map[metrics.Label]*dto.LabelPair{}}
 	for in := range metrics.Read(c.reg, c.maxKeys) {
-		shared := labels.ofInstance(in)
+		b.begin(in)
 		for _, s := range in.Samples {
-			f, pairs := c.families[s.Family.Index], labels.with(shared, s.Label)
-			switch s.Family.Type {
-			case metrics.Timer:
-				out <- &series{desc: f.main, labels: pairs, form: metrics.Timer, value: s.Calls.Seconds, count: s.Calls.Count}
-				out <- &series{desc: f.longest, labels: pairs, form: metrics.Gauge, value: s.Calls.Longest.Seconds()}
-			default:
-				out <- &series{desc: f.main, labels: pairs, form: s.Family.Type, value: s.Value}
+			if f := c.families[s.Family.Index]; s.Family.Type == metrics.Timer {
+				out <- b.add(series{desc: f.main, form: metrics.Timer, value: s.Calls.Seconds, count: s.Calls.Count}, s.Label)
+				out <- b.add(series{desc: f.longest, form: metrics.Gauge, value: s.Calls.Longest.Seconds()}, s.Label)
+			} else {
+				out <- b.add(series{desc: f.main, form: s.Family.Type, value: s.Value}, s.Label)
 			}
 		}
 	}

@@ -23,7 +23,7 @@ type series struct {
 func (s *series) Desc() *prometheus.Desc { return s.desc }
 
 func (s *series) Write(out *dto.Metric) error {
-	out.Label = slices.Clip(s.labels) // A wrapping registerer appends to it.
+	out.Label = s.labels // It has no spare room, so a wrapping registerer that appends gets a copy.
 	switch s.form {
 	case metrics.Timer:
 		out.Summary = &dto.Summary{SampleCount: &s.count, SampleSum: &s.value}
@@ -35,29 +35,49 @@ func (s *series) Write(out *dto.Metric) error {
 	return nil
 }
 
-// A labeller makes the label pairs of one scrape, and lets series share those they have in common.
-type labeller map[metrics.Label]*dto.LabelPair
+// A batch makes the series of one scrape. They share the label pairs that they have in common, and
+// are cut from blocks, to save two allocations each.
+type batch struct {
+	own      map[metrics.Label]*dto.LabelPair
+	instance []*dto.LabelPair
+	series   block[series]
+	labels   block[*dto.LabelPair]
+}
+
+type block[T any] []T
+
+func (b *block[T]) take(n int) []T {
+	if len(*b) < n {
+		*b = make([]T, max(n, 256))
+	}
+	taken := (*b)[:n:n]
+	*b = (*b)[n:]
+	return taken
+}
 
 func newPair(l metrics.Label) *dto.LabelPair { return &dto.LabelPair{Name: &l.Name, Value: &l.Value} }
 
-func (labeller) ofInstance(in *metrics.Instance) []*dto.LabelPair {
-	pairs := make([]*dto.LabelPair, len(in.Labels))
+// begin sets the labels of the series that follow.
+func (b *batch) begin(in *metrics.Instance) {
+	b.instance = b.labels.take(len(in.Labels))
 	for i, l := range in.Labels {
-		pairs[i] = newPair(l)
+		b.instance[i] = newPair(l)
 	}
-	return pairs
 }
 
-// with returns an instance's pairs and that of one series, sorted by name.
-func (known labeller) with(pairs []*dto.LabelPair, own metrics.Label) []*dto.LabelPair {
-	if own.Name == "" {
-		return pairs
+// add returns s with the instance's labels and its own, sorted by name.
+func (b *batch) add(s series, own metrics.Label) *series {
+	s.labels = b.instance
+	if own.Name != "" {
+		pair := b.own[own]
+		if pair == nil {
+			pair = newPair(own)
+			b.own[own] = pair
+		}
+		at, _ := slices.BinarySearchFunc(b.instance, own.Name, func(p *dto.LabelPair, name string) int { return strings.Compare(p.GetName(), name) })
+		s.labels = slices.Insert(append(b.labels.take(len(b.instance) + 1)[:0], b.instance...), at, pair)
 	}
-	pair := known[own]
-	if pair == nil {
-		pair = newPair(own)
-		known[own] = pair
-	}
-	at, _ := slices.BinarySearchFunc(pairs, own.Name, func(p *dto.LabelPair, name string) int { return strings.Compare(p.GetName(), name) })
-	return slices.Insert(slices.Clip(pairs), at, pair)
+	stored := &b.series.take(1)[0]
+	*stored = s
+	return stored
 }
