@@ -24,27 +24,24 @@ var formats = map[parser.KeyFormat]struct {
 }
 
 func (m *method) keyValue(key parser.Key) templates.Value {
-	prefix := func(fields int) string {
-		return strings.Join(slices.Concat([]string{m.param(key.Param)}, key.Fields[:fields]), ".")
-	}
 	format := formats[key.Format]
-	v := templates.Value{Expr: prefix(len(key.Fields)), Format: format.format}
+	v := templates.Value{Expr: m.param(key.Param) + key.Path, Format: format.format}
 	if key.Deref {
 		v.Expr = "*" + v.Expr
 	}
 	if !slices.Equal(key.Type, parser.Expr{{Kind: parser.Name, Text: format.convert}}) {
 		v.Convert = format.convert
 	}
-	for _, fields := range key.Nillable {
-		v.Nillable = append(v.Nillable, prefix(fields))
+	for _, path := range key.Nillable {
+		v.Nillable = append(v.Nillable, m.param(key.Param)+path)
 	}
 	return v
 }
 
 // lastName returns the end of a key's path, or "" for a parameter without a name.
 func (m *method) lastName(key parser.Key) string {
-	if len(key.Fields) > 0 {
-		return unexported(key.Fields[len(key.Fields)-1])
+	if i := strings.LastIndexByte(key.Path, '.'); i >= 0 {
+		return unexported(key.Path[i+1:])
 	}
 	return m.model.Params[key.Param].Name
 }

@@ -72,9 +72,9 @@ func (m *method) nameSignature() {
 		case i >= len(params) && !isNamed(v.Name):
 			vars[i].Name = v.Name
 		case i >= len(params):
-			vars[i].Name = m.locals.take(v.Name + "Result")
+			vars[i].Name = m.locals.take(unexported(v.Name) + "Result")
 		case isNamed(v.Name):
-			vars[i].Name = m.locals.take(v.Name + "Arg")
+			vars[i].Name = m.locals.take(unexported(v.Name) + "Arg")
 		default:
 			vars[i].Name = m.locals.take(m.inventedName(i), fmt.Sprintf("arg%d", i+1))
 		}

@@ -28,7 +28,7 @@ func (b *builder) cache(a *annotation, m *method, g *Guard) *Cache {
 		return nil
 	}
 	for i, t := range typesOf(m.signature.Params()) {
-		if noun, path := b.oneShot(t, map[types.Type]bool{}, 0); noun != "" && !isPointerTo(t, "net/http.Request") {
+		if noun, path := b.oneShot(t); noun != "" && !isPointerTo(t, "net/http.Request") {
 			a.misfit(all, "%s cannot stand in for %s: %s%s is %s, which a cached answer would leave unused%s",
 				a, m.Name, m.paramName(i), path, noun, b.exemptHint(a, m))
 			return nil

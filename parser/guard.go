@@ -76,7 +76,11 @@ func (b *builder) guard(m *method, active directives) *Guard {
 	b.readIgnores(m, g)
 	b.readOrder(active, g)
 	if m.obstacle != "" && len(guards) > 0 {
-		guards[0].misfit(directive.Word{}, "%s cannot be guarded: it %s", m.Name, m.obstacle)
+		fix := ""
+		if !guards[0].onMethod {
+			fix = "; to guard the other methods, declare them in " + b.iface.Name + " with directives of their own"
+		}
+		guards[0].misfit(directive.Word{}, "%s cannot be guarded: it %s%s", m.Name, m.obstacle, fix)
 		return g
 	}
 
@@ -174,7 +178,7 @@ func (b *builder) readLiveness(m *method, guards []*annotation, g *Guard) {
 	if said != nil {
 		g.Live = said.values.Text("result") == "live"
 	} else {
-		g.Live = slices.ContainsFunc(m.values(), isLive)
+		g.Live = slices.ContainsFunc(m.values(), b.isLive)
 	}
 }
 

@@ -62,22 +62,24 @@ func (b *builder) selectField(a *annotation, key *Key, t types.Type, name direct
 		a.report(a.comment, directive.Unknown(name, fmt.Sprintf("key: %s has no field %q", b.describe(t), name.Text), known))
 		return nil
 	}
+	way := key.Path
 	for step, i := range index {
 		fields, byPointer := structOf(t)
 		if byPointer {
-			key.Nillable = append(key.Nillable, len(key.Fields))
+			key.Nillable = append(key.Nillable, way)
 		}
 		field := fields.Field(i)
 		t = field.Type()
-		if _, embedsPointer := structOf(t); step < len(index)-1 && !embedsPointer {
+		if _, embedsPointer := structOf(t); step == len(index)-1 || !embedsPointer {
 			continue
 		}
 		if !b.canName(field) {
 			a.misfit(name, "key: %s is reached through %s, a pointer that package %s cannot test for nil", name.Text, field.Name(), b.pkg.Name)
 			return nil
 		}
-		key.Fields = append(key.Fields, field.Name())
+		way += "." + field.Name()
 	}
+	key.Path += "." + name.Text
 	return t
 }
 
@@ -101,7 +103,7 @@ func basicInfo(t types.Type) types.BasicInfo {
 // deref makes a key that ends in a pointer to a basic type stand for the value behind it.
 func deref(key *Key, t types.Type) types.Type {
 	if pointer, ok := t.Underlying().(*types.Pointer); ok && basicInfo(pointer.Elem()) != 0 {
-		key.Deref, key.Nillable = true, append(key.Nillable, len(key.Fields))
+		key.Deref, key.Nillable = true, append(key.Nillable, key.Path)
 		return pointer.Elem()
 	}
 	return t
@@ -138,7 +140,7 @@ func (b *builder) readKey(a *annotation, m *method, g *Guard) {
 		key.Format = Stringer
 		_, isParam := types.Unalias(t).(*types.TypeParam)
 		if _, isPointer := t.Underlying().(*types.Pointer); isPointer || types.IsInterface(t) && !isParam {
-			key.Nillable = append(key.Nillable, len(key.Fields))
+			key.Nillable = append(key.Nillable, key.Path)
 		}
 	default:
 		a.misfit(word, "key: %s of %s has type %s; want a string, an integer, a bool or a comparable type with a String method",

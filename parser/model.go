@@ -145,11 +145,11 @@ type Fallback struct {
 
 // Key is a parameter, or a path of fields from one, whose value tells instances or answers apart.
 type Key struct {
-	Name   string // as written, such as "req.URL.Host"
-	Param  int
-	Fields []string
-	// Nillable lists the prefixes of the path that can be nil, each as its number of fields.
-	Nillable []int
+	Name  string // as written, such as "req.URL.Host"
+	Param int
+	Path  string // what follows the parameter, such as ".URL.Host"
+	// Nillable lists the paths on the way that can be nil, with "" for the parameter itself.
+	Nillable []string
 	Deref    bool // whether the path ends in a pointer to the value
 	Type     Expr // of the value
 	Format   KeyFormat

@@ -124,3 +124,13 @@ type Results interface {
 		}
 	}
 }
+
+func TestAnEndlessGenericTypeDoesNotHangTheSearch(t *testing.T) {
+	interfaces := load(t, `type Grows[T any] struct{ A *Grows[[]T]; B *Grows[*T]; C *Grows[map[int]T] }
+
+//resil:retry
+type Store interface{ Load(Grows[int]) (Grows[int], error) }`)
+	if interfaces[0].Methods[0].Guard.Live {
+		t.Error("the result is live")
+	}
+}

@@ -35,7 +35,7 @@ type Edition interface{ Load() error }
 
 package m
 
-//resil:retry nmae=free
+//resil:retry nme=free
 type Edition interface{ Load() error }
 -- outside_test.go --
 package m_test

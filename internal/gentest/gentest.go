@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -124,12 +125,12 @@ func (m *Module) Remove(name string) {
 
 // Try runs the go command in the module. Leading arguments with "=" are added to its environment.
 func (m *Module) Try(args ...string) (output string, err error) {
-	env := append(os.Environ(), Env...)
+	env := slices.Concat(os.Environ(), Env, []string{"PWD=" + m.Dir})
 	for strings.Contains(args[0], "=") {
 		env, args = append(env, args[0]), args[1:]
 	}
 	cmd := exec.Command("go", args...)
-	cmd.Dir, cmd.Env = m.Dir, append(env, "PWD="+m.Dir)
+	cmd.Dir, cmd.Env = m.Dir, env
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }

@@ -183,8 +183,9 @@ func isInternal(spec *ast.ImportSpec) bool {
 
 // close adds all that the needed declarations mention.
 func (p *Program) close() {
-	for i := 0; i < len(p.queue); i++ {
-		decl := p.queue[i]
+	for len(p.queue) > 0 {
+		decl := p.queue[0]
+		p.queue = p.queue[1:]
 		u := p.unit(decl.Pkg)
 		u.decls = append(u.decls, decl)
 		ast.Walk(mentions{p: p, at: decl, unit: u}, decl.Node)

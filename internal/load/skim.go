@@ -109,9 +109,10 @@ func closingBrace(src []byte, i int) int {
 			i++
 			continue
 		}
-		if c == '{' {
+		switch c {
+		case '{':
 			depth++
-		} else if c == '}' {
+		case '}':
 			if depth--; depth == 0 {
 				return i
 			}
