@@ -41,11 +41,7 @@ func (h *handler) steer(w http.ResponseWriter, r *http.Request, args []string) {
 	if !ok {
 		return
 	}
-	cb, err := h.reg.Scope(found[0].Scope).CircuitBreaker(found[0].Name)
-	if err == nil {
-		err = cb.TransitionTo(state)
-	}
-	if err != nil {
+	if err := found[0].CircuitBreaker().TransitionTo(state); err != nil {
 		writeError(w, http.StatusConflict, err.Error())
 		return
 	}
