@@ -183,7 +183,7 @@ func TestSharedBreakerTellsOnlyItsOwnMoves(t *testing.T) {
 			if _, err := cb.Acquire(); err == nil {
 				t.Fatalf("a call passed before %v were over", after)
 			}
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			permit, err := cb.Acquire()
 			if err != nil {
 				t.Fatal(err)

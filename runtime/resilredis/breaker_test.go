@@ -4,12 +4,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/resilgen/resilgen/runtime/resil"
+	"github.com/resilgen/resilgen/runtime/resilredis"
 )
 
 const (
@@ -49,7 +51,7 @@ func settle(tb testing.TB, breakers ...*resil.CircuitBreaker) {
 
 func TestOpeningAndRecoverySpread(t *testing.T) {
 	server := start(t)
-	a := newReplica(t, server.Addr).breaker("waitDurationInOpenState=1s")
+	a := newReplica(t, server.Addr).breaker("waitDurationInOpenState=3s")
 	b := newReplica(t, server.Addr).breaker(longWait)
 	settle(t, a, b)
 	finish(t, a, errBackend)
@@ -271,4 +273,49 @@ func TestReloadMovesABreakerToTheStoreAndBack(t *testing.T) {
 	b.Reset()
 	settle(t, a, witness)
 	equal(t, "the replicas that still share", a.State(), resil.StateOpen)
+}
+
+func TestBreakerReportsAHungRedis(t *testing.T) {
+	server := start(t)
+	link := newProxy(t, server.Addr)
+	r := newReplica(t, link.addr, resilredis.WithTimeout(time.Second))
+	a, b := r.breaker(longWait), newReplica(t, server.Addr).breaker(longWait)
+	settle(t, a, b)
+	resume := link.hang(t)
+	awaitLoss(t, r)
+	finish(t, b, errBackend)
+	resume()
+	awaitRecovery(t, r)
+	awaitState(t, resil.StateOpen, a)
+}
+
+func TestSilenceIsNoLoss(t *testing.T) {
+	server := start(t)
+	r, client := newReplica(t, server.Addr, resilredis.WithTimeout(3*time.Second)), connect(t, server.Addr)
+	r.breaker()
+	eventually(t, "the subscription has pinged twice", func() bool {
+		time.Sleep(100 * time.Millisecond)
+		stats := client.InfoMap(t.Context(), "commandstats").Item("Commandstats", "cmdstat_ping")
+		return stats != "" && !strings.HasPrefix(stats, "calls=1,")
+	})
+	equal(t, "losses", r.lost.Load(), 0)
+}
+
+func TestRecordsAreBounded(t *testing.T) {
+	const most = 10_000
+	server := start(t)
+	a, b := newReplica(t, server.Addr).breaker(longWait, "maxKeys=20000"), newReplica(t, server.Addr).breaker(longWait)
+	for i := range most + 100 {
+		finish(t, a.ForKey(fmt.Sprint(i)), errBackend)
+	}
+	finish(t, a, errBackend)
+	settle(t, a, b)
+	// Past the bound there is still room for the breaker without a key, and for settle's moves by hand.
+	client := connect(t, server.Addr)
+	equal(t, "records", client.ZCard(t.Context(), breakerKey+":log").Val(), most+3)
+	equal(t, "the breaker without a key", b.State(), resil.StateOpen)
+	equal(t, "an opening that found no room", a.ForKey(fmt.Sprint(most+99)).State(), resil.StateOpen)
+	a.Reset()
+	awaitState(t, resil.StateClosed, b)
+	equal(t, "records after a reset", client.ZCard(t.Context(), breakerKey+":log").Val(), 1)
 }

@@ -16,7 +16,7 @@ var validPrefix = regexp.MustCompile(`^[\w.:-]+$`)
 
 func newKeyspace(prefix string) (keyspace, error) {
 	if !validPrefix.MatchString(prefix) {
-		return "", fmt.Errorf("the prefix %q must be one or more ASCII letters, digits and characters of _-.:", prefix)
+		return "", fmt.Errorf("the prefix %q must be one or more ASCII letters, digits, underscores, hyphens, dots and colons", prefix)
 	}
 	return keyspace(prefix + ":v1:"), nil
 }
