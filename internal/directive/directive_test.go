@@ -10,7 +10,7 @@ import (
 
 var prose = []string{
 	"//", "/**/", "// resil", "// resil is a package", "// Add //resil:retry here.", "// //resil:retry", "////resil:retry",
-	"//resilience:high", "//other:retry", "//retry:timeout", "//nolint:revive", "// result: retry", "// resil.Retry", "// resil.Do runs a call.",
+	"//resilience:high", "//other:retry", "//retry:timeout", "//nolint:revive", "// result: retry", "// resil.retry attempt=1", "// resil.Do runs a call.",
 	`// resil: bulkhead "a" is full`, "// resil retry loops end early", "/* Package resil:retry */", "//go:generate go tool resilgen",
 }
 

@@ -42,8 +42,8 @@ func lookalike(comment string) (meant string, ok bool) {
 		ok = onlyPairs || known
 	case strings.Contains(separator, ":"):
 		ok = onlyPairs && known && (namespace == "resil" || separator == ":")
-	default:
-		ok = onlyPairs && namespace == "resil" && slices.Contains(Verbs, head.Key.Text)
+	default: // With a space in front too, it may be the name of a span or a log line.
+		ok = onlyPairs && strings.HasPrefix(comment, "//resil") && namespace == "resil" && slices.Contains(Verbs, head.Key.Text)
 	}
 	if known {
 		rest = verb + rest[len(head.Key.Text):]
