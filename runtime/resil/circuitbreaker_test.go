@@ -88,7 +88,7 @@ func TestOpenEndsWithACallStrictlyAfterTheWait(t *testing.T) {
 				time.Sleep(time.Second)
 			}
 			r.wantErr(r.do(returning(nil)), resil.ErrCircuitOpen)
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			r.wantState(resil.StateOpen)
 			r.play("s")
 			r.wantState(resil.StateClosed)
@@ -179,7 +179,7 @@ func TestHungProbeGivesUpItsSlot(t *testing.T) {
 		hung := r.hold()
 		time.Sleep(10*time.Second - 1)
 		r.wantErr(r.do(returning(nil)), resil.ErrCircuitOpen)
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		r.play("f")
 		time.Sleep(pastOpenWait)
 		next := r.hold()
@@ -208,7 +208,7 @@ func (r *rig) stateLasts(d time.Duration, next resil.State) {
 	time.Sleep(d - 1)
 	synctest.Wait()
 	r.wantState(state)
-	time.Sleep(1)
+	time.Sleep(time.Nanosecond)
 	synctest.Wait()
 	r.wantState(next)
 }
@@ -239,9 +239,9 @@ func TestBreakerTimers(t *testing.T) {
 	onFakeClock(t, "the open wait grows until the breaker closes", func(t *testing.T) {
 		r := newRig(t, twitchy(automatic, "enableExponentialBackoff=true", "exponentialBackoffMultiplier=2", "exponentialMaxWaitDurationInOpenState=50s"))
 		for range 2 {
-			for _, seconds := range []time.Duration{10, 20, 40, 50, 50} {
+			for _, seconds := range []int{10, 20, 40, 50, 50} {
 				r.play("f")
-				r.stateLasts(seconds*time.Second, resil.StateHalfOpen)
+				r.stateLasts(time.Duration(seconds)*time.Second, resil.StateHalfOpen)
 			}
 			r.play("s")
 		}

@@ -306,3 +306,8 @@ func TestRewindTreatsANilPointerAsNoReader(t *testing.T) {
 		wantSame(t, "calls", calls, 3)
 	}
 }
+
+func TestMessageTellsHowTheCallEndedAndWhatCameBefore(t *testing.T) {
+	r := newRig(t, resil.UseRetry("waitDuration=0"), twitchy())
+	wantSame(t, "message", r.do(returning(errUnwell)).Error(), `resil: circuit breaker "p": circuit open (after: unwell)`)
+}

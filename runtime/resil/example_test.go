@@ -217,15 +217,16 @@ func ExampleRegistry_Subscribe() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	prices, err := reg.Pipeline("prices", resil.UseCircuitBreaker("consecutiveFailures=1"))
+	if err != nil {
+		log.Fatal(err)
+	}
+
 	cancel := reg.Subscribe(func(_ context.Context, e resil.Event) {
 		fmt.Println(e.Name, "went from", e.From, "to", e.To)
 	}, resil.EventStateTransition)
 	defer cancel()
 
-	prices, err := reg.Pipeline("prices", resil.UseCircuitBreaker("consecutiveFailures=1"))
-	if err != nil {
-		log.Fatal(err)
-	}
 	_, err = resil.Do(context.Background(), prices, func(context.Context) (int, error) {
 		return 0, errors.New("connection refused")
 	})

@@ -169,3 +169,12 @@ func TestMemoryFollowsMaxKeys(t *testing.T) {
 	}
 	wantSame(t, "keys", r.snapshot(resil.KindCircuitBreaker).Keys, maxKeys)
 }
+
+func TestRetryAttemptsStayWithTheirKey(t *testing.T) {
+	r := newRig(t, resil.UseRetry("key=host", "maxKeys=1", "waitDuration=0"), resil.UseCircuitBreaker("key=host", "consecutiveFailures=3"))
+	r.play("f", onHost("a"))
+	r.play("sf", onHost("b"))
+	r.wantErr(r.do(returning(nil), onHost("a")), resil.ErrCircuitOpen)
+	r.wantVerdicts(1, 6, 0)
+	wantSame(t, "keys", r.snapshot(resil.KindRetry).Keys, 1)
+}

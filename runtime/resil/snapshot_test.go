@@ -12,14 +12,15 @@ import (
 
 func TestSnapshotsAreSortedAndCoverEveryScope(t *testing.T) {
 	r := newRig(t, resil.UseBulkhead(), twitchy(), resil.UseRetry("maxAttempts=1"))
-	r.another("a", resil.UseCircuitBreaker())
+	a := r.another("a", resil.UseCircuitBreaker())
 	replica := rigOn(t, r.reg.Scope("replica"), resil.UseCircuitBreaker())
 	_, _ = r.causeOfFallback(t.Context(), returning(errUnwell))
+	_, _ = a.causeOfFallback(t.Context(), returning(errUnwell))
 	var got []string
 	for _, s := range replica.reg.Snapshots() {
 		got = append(got, fmt.Sprintf("%v:%s:%s", s.Kind, s.Name, s.Scope))
 	}
-	wantSame(t, "snapshots", fmt.Sprint(got), "[retry:p: circuitbreaker:a: circuitbreaker:p: circuitbreaker:p:replica bulkhead:p: fallback:p:]")
+	wantSame(t, "snapshots", fmt.Sprint(got), "[retry:p: circuitbreaker:a: circuitbreaker:p: circuitbreaker:p:replica bulkhead:p: fallback:a: fallback:p:]")
 }
 
 func TestTotalsOutliveTheWindow(t *testing.T) {
@@ -82,6 +83,7 @@ func TestSnapshotOfKeysShowsTheWorst(t *testing.T) {
 		wantSame(t, "breaker", s.Breaker, resil.BreakerMetrics{
 			State: resil.StateOpen, Counts: resil.Counts{BufferedCalls: 2, FailedCalls: 1, ConsecutiveFailures: 1}, FailureRate: 50,
 		})
+		wantSame(t, "the snapshot's breaker", s.CircuitBreaker(), r.breaker())
 		var perKey []string
 		for _, key := range s.PerKey() {
 			perKey = append(perKey, fmt.Sprint(key.Key, ":", key.Breaker.State, ":", key.Breaker.FailureRate))

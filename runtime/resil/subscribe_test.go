@@ -128,9 +128,9 @@ func TestStreamDropsRatherThanBlocks(t *testing.T) {
 	stream.Close()
 	stream.Close()
 	r.play("s")
-	var types []resil.EventType
+	var types []string
 	for e := range stream.Events() {
-		types = append(types, e.Type)
+		types = append(types, e.Type.String())
 	}
 	wantSame(t, "events", fmt.Sprint(types), "[SUCCESS ERROR]")
 	wantSame(t, "dropped", stream.Dropped(), 3)
