@@ -44,6 +44,12 @@ func gaugesOf(s *resil.Snapshot) (g gauges) {
 	switch s.Kind {
 	case resil.KindCircuitBreaker:
 		return breakerGauges(&s.Breaker)
+	case resil.KindBalancer:
+		// A balancer is there to do without some of its addresses.
+		if s.Breaker.State != resil.StateClosed {
+			g.Level, g.State = levelStrained, "EJECTED"
+		}
+		return g
 	case resil.KindRateLimiter:
 		m := &s.Limiter
 		g = gauges{Used: min(m.Limit-m.AvailablePermits, m.Limit), Limit: m.Limit, Waiting: m.WaitingCalls}
@@ -141,12 +147,33 @@ type pageKey struct {
 	gauges
 }
 
+// A pageEvent is the latest of a run of like events.
+type pageEvent struct {
+	eventDetails
+	Count int `json:"count"`
+}
+
+// latestRuns returns the newest events first.
+func latestRuns(kind resil.Kind, records []record) (runs []pageEvent) {
+	for _, r := range slices.Backward(records) {
+		d := newEventDetails(kind, &r)
+		if n := len(runs) - 1; n >= 0 && d.Transition == "" && d.Type == runs[n].Type && d.Key == runs[n].Key && d.ErrorMessage == runs[n].ErrorMessage {
+			runs[n].Count++
+		} else if len(runs) < shownEvents {
+			runs = append(runs, pageEvent{d, 1})
+		} else {
+			break
+		}
+	}
+	return runs
+}
+
 // pageInstance is what the page shows when a row is opened.
 type pageInstance struct {
-	Settings     [][2]string    `json:"settings"`
-	Events       []eventDetails `json:"events"`
-	Keys         []pageKey      `json:"keys"`
-	TroubledKeys int            `json:"troubledKeys"`
+	Settings     [][2]string `json:"settings"`
+	Events       []pageEvent `json:"events"`
+	Keys         []pageKey   `json:"keys"`
+	TroubledKeys int         `json:"troubledKeys"`
 }
 
 func (h *handler) serveInstance(w http.ResponseWriter, r *http.Request, _ []string) {
@@ -164,10 +191,7 @@ func (h *handler) serveInstance(w http.ResponseWriter, r *http.Request, _ []stri
 
 func (h *handler) describe(s *resil.Snapshot) (d pageInstance) {
 	d.Settings = changedSettings(s)
-	events := h.history.recent(s)
-	for _, r := range slices.Backward(events[max(len(events)-shownEvents, 0):]) {
-		d.Events = append(d.Events, newEventDetails(s.Kind, &r))
-	}
+	d.Events = latestRuns(s.Kind, h.history.recent(s))
 	keys := s.PerKey()
 	for i := range keys {
 		g := gaugesOf(&keys[i])

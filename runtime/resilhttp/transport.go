@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"strings"
+	"sync/atomic"
 
 	"github.com/resilgen/resilgen/runtime/internal/callopt"
 	"github.com/resilgen/resilgen/runtime/resil"
@@ -74,27 +75,43 @@ func host(req *http.Request) string {
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	replay := NewReplay(req)
-	defer replay.Finish()
+	x := &exchange{next: t.next, replay: NewReplay(req)}
+	defer x.replay.Finish()
 	options := append(make([]resil.CallOption, 0, 4), once)
 	if t.repeatable(req) {
-		options[0] = replay.Option()
+		options[0] = x.replay.Option()
 	}
-	resp, err := resil.DoDetached(req.Context(), t.pipeline, func(ctx context.Context) (*http.Response, error) {
-		attempt, err := replay.Request(ctx)
-		if err != nil {
-			return nil, err
-		}
-		resp, err := t.next.RoundTrip(attempt)
-		if err != nil || resp == nil {
-			return nil, err
-		}
-		return resp, Check(resp)
-	}, nil, appendKeys(options, t.keys, req)...)
+	resp, err := resil.DoDetached(req.Context(), t.pipeline, x.attempt, nil, appendKeys(options, t.keys, req)...)
+	x.delivered.Store(true)
 	if resp == nil {
 		return nil, err
 	}
 	return resp, nil
+}
+
+// An exchange is what the attempts of one request share.
+type exchange struct {
+	next      http.RoundTripper
+	replay    *Replay
+	delivered atomic.Bool
+}
+
+// attempt returns a bad status as both a response and an error. The pipeline closes the response if
+// it tries again, and otherwise hands it back.
+func (x *exchange) attempt(ctx context.Context) (*http.Response, error) {
+	req, err := x.replay.Request(ctx)
+	if err != nil {
+		return nil, err
+	}
+	resp, err := x.next.RoundTrip(req)
+	if err != nil || resp == nil {
+		return nil, err
+	}
+	err = Check(resp)
+	if err != nil && resp.ProtoMajor == 1 && resp.Body != nil && resp.ContentLength != 0 && resp.ContentLength < longestDrain {
+		resp.Body = &drainingBody{resp.Body, &x.delivered}
+	}
+	return resp, err
 }
 
 // CloseIdleConnections passes on the call that http.Client makes.

@@ -80,7 +80,7 @@ function judge(it) {
     : bad(RESCUED) ? RESCUE_WORDS[now.kind] : "";
   it.level = Math.max(now.level ?? 0, trouble ? 2 : 0);
   it.idle = !now.state && !it.total && recent.length > 0 && !GAUGED.has(now.kind);
-  it.state = words(now.state || trouble || (it.idle ? "IDLE" : "OK"));
+  it.state = now.state || trouble ? words(now.state || trouble) : it.idle ? "Idle" : "OK";
   it.haystack = `${now.name} ${it.state}`.toLowerCase();
 }
 
@@ -141,7 +141,7 @@ function drawRow(it) {
   const [caption, share, paint] = measure(now.kind, now, it.rates);
   row.item.dataset.level = it.idle ? "idle" : it.level;
   row.line.setAttribute("aria-expanded", view.open === it);
-  setText(row.kind, KINDS.get(now.kind) + (now.keys === undefined ? "" : ` · ${plural(now.keys, "key")}`));
+  setText(row.kind, KINDS.get(now.kind) + (now.keys === undefined ? "" : ` · ${plural(now.keys, now.kind === "balancer" ? "target" : "key")}`));
   setText(row.badge, it.state);
   setText(row.caption, caption);
   setText(row.rate, !it.samples.length || GAUGED.has(now.kind) ? "–" : compact(it.total));
@@ -271,7 +271,7 @@ async function refreshDetail() {
   const [settings, events, perKey] = it.detail.sections;
   fill(settings, "Settings", facts.settings?.map(([key, value]) => [el("span", "", key), value]), "All at their defaults.");
   fill(events, "Recent events", facts.events?.map((e) => [when(e),
-    [words(e.stateTransition ?? e.type), e.key, e.errorMessage].filter(Boolean).join(" · ")]), "None kept.");
+    [words(e.stateTransition ?? e.type), e.key, e.errorMessage, e.count > 1 && `${e.count} times`].filter(Boolean).join(" · ")]), "None kept.");
   perKey.hidden = !keys && !facts.keys;
   fill(perKey, `Keys · ${whole(facts.troubledKeys)} troubled`, facts.keys?.map((k) => [el("span", "", k.key),
     [k.state && words(k.state), k.limit || k.failure !== undefined ? measure(kind, k)[0] : ""].filter(Boolean).join(" · ")]),
