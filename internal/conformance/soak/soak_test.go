@@ -72,10 +72,10 @@ func TestSoak(t *testing.T) {
 	}
 	r.checkLimits(time.Since(started))
 
-	// The Go runtime keeps a record of each goroutine it has ever needed at once.
+	// The first round warms up: the Go runtime keeps a record of each goroutine it has needed at once.
 	const slack = 1<<20 + goroutines<<8
 	t.Logf("%d calls on %d goroutines; heap after each round: %d", calls, goroutines, heaps)
-	if grown := heaps[rounds-1] - heaps[0]; grown > slack {
+	if grown := heaps[rounds-1] - heaps[1]; grown > slack {
 		t.Errorf("the heap grew by %d bytes", grown)
 	}
 }
