@@ -71,14 +71,17 @@ func browse(t *testing.T, chromium, url string, reports <-chan string) string {
 	var out strings.Builder
 	cmd.Stderr, cmd.WaitDelay = &out, 5*time.Second
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // so that it ends its other processes
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Run() }()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		err = cmd.Run()
+	}()
 	select {
 	case report := <-reports:
 		cancel()
 		<-ended
 		return report
-	case err := <-ended:
+	case <-ended:
 		t.Fatalf("no report from Chromium: %v\n%.3000s", err, &out)
 		return ""
 	}

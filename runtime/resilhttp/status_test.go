@@ -2,7 +2,6 @@ package resilhttp_test
 
 import (
 	"errors"
-	"math"
 	"net/http"
 	"testing"
 	"testing/synctest"
@@ -47,7 +46,7 @@ func TestStatusErrorHoldsOnlyTheStatus(t *testing.T) {
 }
 
 func TestRetryAfter(t *testing.T) {
-	const longest = math.MaxInt64 / time.Second * time.Second
+	const longest = 9223372036 * time.Second
 	synctest.Test(t, func(t *testing.T) { // The clock stands at the start of 2000.
 		for _, c := range []struct {
 			header, date string
@@ -66,7 +65,7 @@ func TestRetryAfter(t *testing.T) {
 			{"Fri, 31 Dec 1999 23:59:00 GMT", "", 0},
 			{"Wed, 21 Oct 2015 07:28:10 GMT", "Wed, 21 Oct 2015 07:28:00 GMT", 10 * time.Second},
 		} {
-			resp := &http.Response{StatusCode: 429, Header: http.Header{"Retry-After": {c.header}, "Date": {c.date}}}
+			resp := &http.Response{StatusCode: http.StatusTooManyRequests, Header: http.Header{"Retry-After": {c.header}, "Date": {c.date}}}
 			if got := statusError(t, resp).RetryAfter(); got != c.want {
 				t.Errorf("Retry-After %q, Date %q: got %v, want %v", c.header, c.date, got, c.want)
 			}
@@ -78,7 +77,7 @@ func FuzzRetryAfter(f *testing.F) {
 	f.Add("120", "")
 	f.Add("Wed, 21 Oct 9999 07:28:10 GMT", "Wed, 21 Oct 0001 07:28:00 GMT")
 	f.Fuzz(func(t *testing.T, header, date string) {
-		resp := &http.Response{StatusCode: 503, Header: http.Header{"Retry-After": {header}, "Date": {date}}}
+		resp := &http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": {header}, "Date": {date}}}
 		if got := statusError(t, resp).RetryAfter(); got < 0 {
 			t.Errorf("got %v", got)
 		}
