@@ -21,8 +21,9 @@ import (
 //
 // Each attempt decodes into a reply of its own, and the caller's is written only on success. The
 // options grpc.Header, grpc.Trailer and grpc.Peer get the values of the attempt that decided the
-// call, and grpc.OnFinish is called once. Attempts that lose a hedge or are abandoned have their
-// contexts ended, and are waited for, so nothing reads the request once the call has returned.
+// call, or else of the last that reached a server, and grpc.OnFinish is called once. Attempts that
+// lose a hedge or are abandoned have their contexts ended, and are waited for, so nothing reads the
+// request once the call has returned.
 func UnaryClientInterceptor(p *resil.Pipeline, options ...Option) grpc.UnaryClientInterceptor {
 	g := newGuard(p, options)
 	return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, callOptions ...grpc.CallOption) error {
@@ -34,8 +35,8 @@ func UnaryClientInterceptor(p *resil.Pipeline, options ...Option) grpc.UnaryClie
 		if err == nil {
 			moveReply(reply, result.Reply)
 		}
-		if result.Exchange != nil {
-			result.Exchange.deliver(callOptions)
+		if x := c.decisive(result); x != nil {
+			x.deliver(callOptions)
 		}
 		err = Classify(err)
 		finish(callOptions, err)
@@ -54,6 +55,17 @@ type unaryCall struct {
 	arguments loan
 	// unsent is the right to one more attempt, left by one that never reached a server.
 	unsent atomic.Bool
+	// lastSent is the exchange of the last attempt to end that did reach one.
+	lastSent atomic.Pointer[exchange]
+}
+
+// decisive returns the exchange to show to the caller, or nil. It has a peer if any attempt had,
+// even one that was abandoned: an interceptor further out takes a call without one for unsent.
+func (c *unaryCall) decisive(result unaryResult) *exchange {
+	if sent := c.lastSent.Load(); sent != nil && (result.Exchange == nil || result.Exchange.peer.Addr == nil) {
+		return sent
+	}
+	return result.Exchange
 }
 
 type unaryResult struct {
@@ -78,10 +90,13 @@ func (c *unaryCall) attempt(ctx context.Context) (unaryResult, error) {
 	defer c.arguments.giveBack()
 	x, reply := new(exchange), newReply(c.reply)
 	err := c.invoker(ctx, c.method, c.req, reply, c.cc, x.redirect(c.options)...)
+	if x.peer.Addr != nil {
+		c.lastSent.Store(x)
+	}
 	if err == nil {
 		return unaryResult{Reply: reply, Exchange: x}, nil
 	}
-	if code := status.Code(err); x.peer.Addr == nil && (code == codes.Unavailable || code == codes.DeadlineExceeded) {
+	if code := status.Code(err); x.neverSent() && (code == codes.Unavailable || code == codes.DeadlineExceeded) {
 		c.unsent.Store(true)
 	}
 	return unaryResult{Exchange: x}, classify(err, x.trailer)
@@ -92,11 +107,16 @@ func (c *unaryCall) attempt(ctx context.Context) (unaryResult, error) {
 type exchange struct {
 	header, trailer metadata.MD
 	peer            peer.Peer
+	finished        atomic.Bool
 }
+
+// neverSent needs gRPC's own word that the attempt is over. The lack of a peer proves nothing by
+// itself, since an interceptor further in may have dropped the options that ask for it.
+func (x *exchange) neverSent() bool { return x.finished.Load() && x.peer.Addr == nil }
 
 // redirect returns the options for one attempt, which writes to x and to nothing of the caller's.
 func (x *exchange) redirect(options []grpc.CallOption) []grpc.CallOption {
-	own := make([]grpc.CallOption, 0, len(options)+2)
+	own := make([]grpc.CallOption, 0, len(options)+3)
 	for _, option := range options {
 		switch option.(type) {
 		case grpc.HeaderCallOption:
@@ -106,7 +126,7 @@ func (x *exchange) redirect(options []grpc.CallOption) []grpc.CallOption {
 			own = append(own, option)
 		}
 	}
-	return append(own, grpc.Trailer(&x.trailer), grpc.Peer(&x.peer))
+	return append(own, grpc.Trailer(&x.trailer), grpc.Peer(&x.peer), grpc.OnFinish(func(error) { x.finished.Store(true) }))
 }
 
 func (x *exchange) deliver(options []grpc.CallOption) {

@@ -159,6 +159,36 @@ func TestACallThatTimedOutOnTheServerIsNotRepeated(t *testing.T) {
 	})
 }
 
+func TestASentCallIsNotRepeatedBehindAnotherInterceptor(t *testing.T) {
+	for name, inner := range map[string]func(*testing.T) grpc.UnaryClientInterceptor{
+		"that abandons it": func(t *testing.T) grpc.UnaryClientInterceptor {
+			p, _ := pipeline(t, resil.UseTimeout("timeoutDuration=1s", "abandon=true"))
+			return resilgrpc.UnaryClientInterceptor(p)
+		},
+		"that drops the call's options": func(*testing.T) grpc.UnaryClientInterceptor {
+			return func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, _ ...grpc.CallOption) error {
+				ctx, cancel := context.WithTimeout(ctx, time.Second)
+				defer cancel()
+				return invoker(ctx, method, req, reply, cc)
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				// slow makes sure that the caller has left before the attempt ends.
+				slow := func(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, options ...grpc.CallOption) error {
+					defer time.Sleep(time.Millisecond)
+					return invoker(ctx, method, req, reply, cc, options...)
+				}
+				p, _ := pipeline(t, resil.UseRetry())
+				r := start(t, &rig{inMemory: true, unary: hanging, client: append(onClient(p), grpc.WithChainUnaryInterceptor(inner(t), slow))})
+				wantCode(t, r.call(t), codes.DeadlineExceeded)
+				r.wantCalls(t, 1)
+			})
+		})
+	}
+}
+
 func TestReplyIsWrittenWholeOrNotAtAll(t *testing.T) {
 	want := &pb.SimpleResponse{Username: "new", Payload: &pb.Payload{Body: []byte("body")}}
 	want.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 999, protowire.VarintType), 7))
