@@ -44,9 +44,14 @@ func (b *builder) entries(p settings.Policy, drafts map[string]*draftEntry) map[
 				}
 			}
 		}
+		// An older key gives way to a current one beside it, but not to one from an earlier source.
 		for _, older := range p.OlderKeys() {
 			if text := from.values[older.Key]; text != nil {
 				if value, ok := b.value(older.Setting(p), text); ok {
+					maps.DeleteFunc(values, func(key string, _ settings.Value) bool {
+						replaced := slices.Contains(older.Sets, key) || older.Implies[key] != ""
+						return replaced && from.values[key] != nil && from.values[key].layer < text.layer
+					})
 					older.Apply(p, value, values)
 				}
 			}

@@ -43,9 +43,11 @@ type draftValue struct {
 func (d *draft) addDocument(doc *document) {
 	d.layer++
 	afterRoot := false
-	for _, f := range doc.root.fields() {
+	top := doc.root.fields()
+	d.checkOthers(top)
+	for _, f := range top {
 		// A line of ours that is indented with odd spaces lands at the top, among the keys of others.
-		afterRoot = oneOf(strings.TrimSpace(f.name), settings.Roots...) || afterRoot && hasOddIndent(f)
+		afterRoot = isRoot(f) || afterRoot && hasOddIndent(f)
 		if afterRoot && d.checkKey(f) {
 			d.addRoot(f)
 		}

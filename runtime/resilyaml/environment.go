@@ -48,12 +48,15 @@ type stray struct{ variable, problem string }
 
 // addEnvironment lays the overriding variables over the files. Other variables may start with one
 // of our roots, as those of a Kubernetes service called resil do, so a variable is ours only if it
-// goes on to a key of a section.
+// goes on to a key of a section, or ends with one of that section's settings.
 func (d *draft) addEnvironment(env environment) []stray {
 	d.layer++
 	var strays []stray
 	names := declaredNames{}
 	for _, variable := range slices.Sorted(maps.Keys(env)) {
+		if strings.TrimSpace(env[variable]) == "" {
+			continue // A script or a container's manifest passes on an unset variable as an empty one.
+		}
 		root, rest := cutStep(variable)
 		o := override{draft: d, names: names, variable: variable, text: env[variable]}
 		if rest != "" && oneOf(root, settings.Roots...) {
@@ -102,9 +105,20 @@ func (o override) apply(words []string) error {
 			return nil
 		case !known && isGroupKey(key) && len(rest) > 1 && !oneOf(words[0], settings.JVMSections...):
 			return fmt.Errorf("%s: unknown section%s", section, sectionHint(section))
+		case known && endsWithSetting(p, words[i:]):
+			return fmt.Errorf("want INSTANCES_<name> or CONFIGS_DEFAULT between %s and the setting", strings.Join(words[:i], "_"))
 		}
 	}
 	return nil
+}
+
+func endsWithSetting(p settings.Policy, words []string) bool {
+	for i := range words {
+		if fileSetting(p, strings.Join(words[i:], "")) != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // applyToEntry takes the words of a name, a setting and perhaps the index of a list's item.

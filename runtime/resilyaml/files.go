@@ -1,6 +1,7 @@
 package resilyaml
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"path"
@@ -16,6 +17,7 @@ type location struct {
 }
 
 type parsedFile struct {
+	data      []byte
 	documents []*document
 	err       error // from reading; the parser reports its own
 }
@@ -24,13 +26,22 @@ type parsedFile struct {
 func (l *loader) file(at location) parsedFile {
 	file, ok := l.files[at]
 	if !ok {
-		var data []byte
-		if data, file.err = l.read(at.path); file.err == nil {
-			file.documents = l.parse(at, data)
+		if file.data, file.err = l.read(at.path); file.err == nil {
+			file.documents = l.parse(at, file.data)
 		}
 		l.files[at] = file
 	}
 	return file
+}
+
+// mentions reports whether a file has a placeholder for the variable, even one that is not in force.
+func (l *loader) mentions(variable string) bool {
+	for _, file := range l.files {
+		if bytes.Contains(file.data, []byte("${"+variable+":")) || bytes.Contains(file.data, []byte("${"+variable+"}")) {
+			return true
+		}
+	}
+	return false
 }
 
 // gathering is one walk over the files, which lists the documents that apply, weakest first.
@@ -91,7 +102,7 @@ func (g *gathering) addFile(at location) error {
 			if err != nil && g.profiles != nil && isYAML(item.text()) {
 				g.addf(item.position(), "spring.config.import: %w", err)
 			}
-			for _, target := range splitList(text) {
+			for _, target := range splitList(strings.ReplaceAll(text, ";", ",")) {
 				g.addImport(doc, item.position(), target)
 			}
 		}
@@ -99,16 +110,36 @@ func (g *gathering) addFile(at location) error {
 	return file.err
 }
 
-// addImport follows one item of spring.config.import, if it names a YAML file.
+// addImport follows one item of spring.config.import, if it names a YAML file or a folder.
 func (g *gathering) addImport(doc *document, at position, target string) {
 	name, optional := strings.CutPrefix(target, "optional:")
-	name, ok := g.importPath(doc, name)
+	switch {
+	case isYAML(name):
+		g.importYAML(doc, at, name, optional)
+	case strings.HasSuffix(name, "/") && !strings.Contains(name, "*"):
+		g.importYAML(doc, at, name+"application.yaml", true)
+		g.importYAML(doc, at, name+"application.yml", true)
+	case strings.HasSuffix(name, ".properties") && g.profiles != nil && g.canImport(doc):
+		// It is not ours to read, so all that matters is that no setting is dropped with it.
+		if file, ok := g.importPath(doc, name); ok && !g.imported[location{path: file}] {
+			g.imported[location{path: file}] = true
+			if data, err := g.read(file); err == nil && propertiesSetting.Match(data) {
+				g.addf(at, "spring.config.import: %s: settings are not read from a .properties file; move them to a YAML file", name)
+			}
+		}
+	}
+}
+
+func (g *gathering) canImport(doc *document) bool { return !doc.from.inMemory || g.fsys != nil }
+
+func (g *gathering) importYAML(doc *document, at position, target string, optional bool) {
+	name, ok := g.importPath(doc, target)
 	file := location{path: name}
 	if !ok || g.imported[file] {
 		return
 	}
 	var err error
-	if doc.from.inMemory && g.fsys == nil {
+	if !g.canImport(doc) {
 		if !optional {
 			err = errors.New("the content given to Parse has no folder to import from; use Load, or give WithFS")
 		}
@@ -121,11 +152,8 @@ func (g *gathering) addImport(doc *document, at position, target string) {
 	}
 }
 
-// importPath turns an import into a path. It reports false for anything but a YAML file.
+// importPath turns an import into a path. It reports false for a source other than a file.
 func (g *gathering) importPath(doc *document, name string) (string, bool) {
-	if !isYAML(name) {
-		return "", false
-	}
 	name = strings.TrimSuffix(strings.TrimSuffix(name, "[.yml]"), "[.yaml]")
 	beside := doc.from.path
 	switch scheme, rest, found := strings.Cut(name, ":"); {

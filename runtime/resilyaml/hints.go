@@ -49,7 +49,7 @@ func holdsSettings(p settings.Policy, f field) bool {
 
 // sectionKeyHint says where a key that stands directly under a section belongs.
 func sectionKeyHint(p settings.Policy, f field) string {
-	_, isSection := policyOf(f.name)
+	_, namesSection := policyOf(f.name)
 	switch {
 	case fileSetting(p, f.name) != nil:
 		return "; move it under configs.default or instances.<name>"
@@ -57,7 +57,7 @@ func sectionKeyHint(p settings.Policy, f field) string {
 		return "; move it under configs"
 	case holdsSettings(p, f):
 		return "; move it under instances"
-	case isSection:
+	case namesSection:
 		return "; it is a section, so indent it like " + p.Section()
 	case strings.HasSuffix(settings.Fold(f.name), "aspectorder"):
 		if hint := orderHint(f.name); hint != "" {

@@ -8,7 +8,6 @@ package resilyaml
 
 import (
 	"os"
-	"slices"
 
 	"github.com/resilgen/resilgen/runtime/resil"
 )
@@ -28,7 +27,7 @@ func Parse(data []byte, options ...Option) (*resil.Config, error) {
 	o := newOptions(options)
 	l := newLoader(o, o.readFile)
 	main := location{path: "config", inMemory: true}
-	l.files[main] = parsedFile{documents: l.parse(main, data)}
+	l.files[main] = parsedFile{data: data, documents: l.parse(main, data)}
 	return l.load(main)
 }
 
@@ -70,9 +69,12 @@ func (l *loader) load(main location) (*resil.Config, error) {
 	}
 	l.found = d.found
 	strays := d.addEnvironment(l.env)
+	d.checkSpringJSON(l.env)
 	cfg := d.build(l.placeholders)
-	for _, s := range slices.DeleteFunc(strays, func(s stray) bool { return l.placeholders.used[s.variable] }) {
-		l.addf(position{source: "$" + s.variable}, "%s", s.problem)
+	for _, s := range strays {
+		if !l.placeholders.used[s.variable] && !l.mentions(s.variable) {
+			l.addf(position{source: "$" + s.variable}, "%s", s.problem)
+		}
 	}
 	if err := l.err(); err != nil {
 		return nil, err

@@ -71,6 +71,8 @@ func (l *loader) chooseProfiles(common []*document, included []string) *profileS
 		for _, name := range names {
 			switch {
 			case slices.Contains(set.names, name):
+			case len(name) > 2 && name[0] == '@' && name[len(name)-1] == '@':
+				l.addf(position{source: "spring.profiles"}, "%s is for Maven to fill in; choose the profile with WithProfiles or SPRING_PROFILES_ACTIVE", name)
 			case len(set.names) == maxProfiles:
 				l.addf(position{source: "spring.profiles"}, "more profiles are active than the limit of %d", maxProfiles)
 				return

@@ -83,6 +83,19 @@ func TestLayersAndImports(t *testing.T) {
 	})
 }
 
+func TestLaterSourceWins(t *testing.T) {
+	const breaker = "resil.circuitbreaker.instances.a: "
+	const current, older = breaker + "{slidingWindowType: TIME_BASED, slidingWindowSize: 60}\n", breaker + "{ringBufferSizeInClosedState: 5}\n"
+	runCases(t, []loadCase{
+		{name: "older key", yaml: current + "---\n" + older, want: "circuitbreaker a minimumNumberOfCalls=5 slidingWindowSize=5 slidingWindowType=COUNT_BASED"},
+		{name: "current key", yaml: older + "---\n" + current, want: "circuitbreaker a minimumNumberOfCalls=5 slidingWindowSize=60 slidingWindowType=TIME_BASED"},
+		{name: "empty value", yaml: tries(2) + "---\n" + tries(""), want: "retry a"},
+		{name: "imported folder", yaml: "spring.config.import: ['file:./config/', 'none/', 'configtree:/etc/']\n" + tries(1),
+			files: map[string]string{"config/application.yml": tries(2), "etc/application.yml": tries(3)}, want: attempts(2)},
+		{name: "group of imports", yaml: "spring.config.import: a.yml;b.yml", files: map[string]string{"a.yml": tries(1), "b.yml": tries(2)}, want: attempts(2)},
+	})
+}
+
 func TestParseReadsNoFile(t *testing.T) {
 	_, err := resilyaml.Parse([]byte("spring.config.import: [optional:testdata/mistakes.yml, testdata/inheritance.yml]"))
 	checkError(t, err, "config:1:56: spring.config.import: testdata/inheritance.yml: …use Load, or give WithFS")
@@ -106,6 +119,15 @@ func TestOverrides(t *testing.T) {
 			wantErr: "$" + backend + `MAXATEMPTS: MAXATEMPTS: not a setting of retry; did you mean "maxAttempts"?
 $` + backend + `MAXATTEMPTS: maxAttempts: "x" is not a whole number
 $RESIL_RETYR_INSTANCES_A_MAXATTEMPTS: RETYR: unknown section; did you mean "retry"?`},
+		{name: "no group", yaml: file,
+			env: []string{"RESIL_RETRY_INSTANCE_BACKENDA_MAXATTEMPTS=2", "RESIL_RETRY_BACKENDA_MAX_ATTEMPTS=2", "RESIL_THREAD_POOL_BULKHEAD_QUEUECAPACITY=2"},
+			wantErr: `$RESIL_RETRY_BACKENDA_MAX_ATTEMPTS: want INSTANCES_<name> or CONFIGS_DEFAULT between RETRY and the setting
+$RESIL_RETRY_INSTANCE_BACKENDA_MAXATTEMPTS: …between RETRY and the setting
+$RESIL_THREAD_POOL_BULKHEAD_QUEUECAPACITY: …between THREAD_POOL_BULKHEAD and the setting`},
+		{name: "variable of a placeholder that is not in force", yaml: tries(2) + "---\nspring.profiles: prod\n" + tries("${RESIL_RETRY_MAX_ATTEMPTS:3}"),
+			env: []string{"RESIL_RETRY_MAX_ATTEMPTS=4"}, want: attempts(2)},
+		{name: "empty variables", yaml: file, env: []string{backend + "MAXATTEMPTS=", backend + "RETRYEXCEPTIONS= "}, want: "retry backendA maxAttempts=1 retryErrors=a"},
+		{name: "older key", yaml: file, env: []string{backend + "MAXRETRYATTEMPTS=2"}, want: "retry backendA maxAttempts=2 retryErrors=a"},
 		{name: "ambiguous name", yaml: "resil.retry.instances: {a-b: {}, a_b: {}}", env: []string{"RESIL_RETRY_INSTANCES_AB_MAXATTEMPTS=2"},
 			wantErr: `$RESIL_RETRY_INSTANCES_AB_MAXATTEMPTS: AB could mean any of ["a-b" "a_b"]…`},
 	})

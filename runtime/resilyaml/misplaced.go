@@ -1,0 +1,85 @@
+package resilyaml
+
+import (
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/internal/suggest"
+)
+
+// checkOthers reports settings that a slip has put outside our roots, where nothing would read them.
+// The other keys are not ours to judge, so it takes Resilience4j's whole shape, down to a setting,
+// to raise a problem; and what has an anchor is left alone, since it is there to be used elsewhere.
+func (d *draft) checkOthers(top []field) {
+	hasRoot := slices.ContainsFunc(top, isRoot)
+	for i, f := range top {
+		switch follows := i > 0 && isRoot(top[i-1]); {
+		case isRoot(f) || hasOddIndent(f):
+		case follows && (isSection(f) || isGroupOfAny(f)):
+			d.addf(f.position(), "%s: its settings have no effect at the top level; indent it under %s", f.name, top[i-1].name+top[i-1].rest)
+		case !hasRoot && suggest.Closest(settings.Fold(f.name), settings.Roots[:1]) != "" && holdsSection(f):
+			d.addf(f.position(), "%s: settings under this key have no effect; did you mean %q?", f.name, settings.Roots[0])
+		default:
+			d.checkNested(f)
+		}
+	}
+}
+
+// checkNested reports the roots that stand anywhere under parent.
+func (d *draft) checkNested(parent field) {
+	for _, f := range plainFields(parent) {
+		if isRoot(f) && holdsSection(f) {
+			d.addf(f.position(), "%s: its settings have no effect under %s; move it to the top level", f.name, parent.name)
+		} else {
+			d.checkNested(f)
+		}
+	}
+}
+
+// plainFields returns the keys under f, unless it has an anchor.
+func plainFields(f field) []field {
+	if !f.hasFields() || f.value.Anchor != "" {
+		return nil
+	}
+	return f.fields()
+}
+
+func isRoot(f field) bool { return oneOf(strings.TrimSpace(f.name), settings.Roots...) }
+
+func holdsSection(f field) bool { return slices.ContainsFunc(plainFields(f), isSection) }
+
+func isSection(f field) bool {
+	p, ok := policyOf(f.name)
+	return ok && slices.ContainsFunc(plainFields(f), func(inner field) bool { return isGroup(p, inner) })
+}
+
+func isGroupOfAny(f field) bool {
+	return slices.ContainsFunc(settings.Policies(), func(p settings.Policy) bool { return isGroup(p, f) })
+}
+
+// isGroup reports whether f is instances, configs or the like, with a setting of p in some entry.
+func isGroup(p settings.Policy, f field) bool {
+	return isGroupKey(f.name) && slices.ContainsFunc(plainFields(f), func(entry field) bool {
+		return entry.hasFields() && entry.value.Anchor == "" && holdsSettings(p, wholeName(p, entry))
+	})
+}
+
+// checkSpringJSON refuses settings in a variable that Spring reads and the loader does not.
+func (d *draft) checkSpringJSON(env environment) {
+	variable, _ := env.variableFor("spring.application.json")
+	var top map[string]json.RawMessage
+	if json.Unmarshal([]byte(env[variable]), &top) != nil {
+		return
+	}
+	for key := range top {
+		if root, _ := cutStep(key); oneOf(root, settings.Roots...) {
+			d.addf(position{source: "$" + variable}, "settings are not read from this variable; move them to a YAML file, or give each a variable of its own")
+		}
+	}
+}
+
+// propertiesSetting finds a line of a .properties file that gives one of our settings.
+var propertiesSetting = regexp.MustCompile(`(?im)^[ \t]*(` + strings.Join(settings.Roots, "|") + `)\.`)
