@@ -39,10 +39,12 @@ func (w *wrapper) method(model *parser.Method, asFallback bool) *templates.Metho
 		return m.out
 	}
 	m.out.Call = &templates.Call{}
-	if guarded {
-		m.out.Call.Pipeline = w.pipeline(model, m.guard, asFallback)
-	} else {
+	if !guarded {
 		m.guard = &parser.Guard{}
+	}
+	// Even with no policy, a fallback needs the pipeline that lets it run after the caller's deadline.
+	if guarded || asFallback {
+		m.out.Call.Pipeline = w.pipeline(model, m.guard, asFallback)
 	}
 	m.buildCall()
 	m.out.Doc = m.describe(asFallback)

@@ -3,18 +3,19 @@ package parser
 import (
 	"go/types"
 	"slices"
-	"strings"
+
+	"github.com/resilgen/resilgen/internal/datatypes"
 )
 
 // The runtime infers from a result's reflect.Type whether it goes on using the call's context.
 // This file is the same rule for go/types.
 
 var (
-	liveMethodNames = []string{"Read", "Write", "Close", "Recv", "RecvMsg", "Send", "SendMsg", "Next", "Rollback", "Done"}
+	liveMethodNames = []string{"Close", "Receive", "Send", "Next", "Rollback", "Stop", "Cancel", "Unsubscribe"}
 	liveShapes      = []methodShape{
 		reads, writes, advances,
-		{"Close", funcType(nil, errorType)}, {"Close", funcType(nil)}, {"Rollback", funcType(nil, errorType)},
-		{name: "CloseSend"}, {name: "RecvMsg"},
+		{"Close", funcType(nil, errorType)}, {"Close", funcType(nil)},
+		{name: "Recv"}, {name: "CloseSend"}, {name: "RecvMsg"},
 		{"Done", funcType(nil, types.NewChan(types.RecvOnly, types.NewStruct(nil, nil)))},
 	}
 )
@@ -45,17 +46,16 @@ func holdsStream(t types.Type, s search) bool {
 			return true
 		}
 	}
-	return isIterator(t) || slices.ContainsFunc(liveShapes, func(shape methodShape) bool { return shape.in(t, false) }) ||
+	isTransaction := hasMethod(t, "Commit") != nil && hasMethod(t, "Rollback") != nil
+	isRow := hasMethod(t, "Scan") != nil && hasMethod(t, "Err") != nil
+	return isTransaction || isRow || isIterator(t) || slices.ContainsFunc(liveShapes, func(shape methodShape) bool { return shape.in(t, false) }) ||
 		slices.ContainsFunc(inner, func(t types.Type) bool { return holdsStream(t, s) })
 }
 
-// isData picks out types that look like streams, inside or out, and are not.
 func isData(t types.Type) bool {
 	if pointer, ok := types.Unalias(t).(*types.Pointer); ok {
 		t = pointer.Elem()
 	}
-	name := qualifiedName(t)
-	path := name[:max(0, strings.LastIndexByte(name, '.'))]
-	return name != "crypto/tls.Conn" && slices.Contains([]string{"bytes", "strings", "time", "sync", "reflect", "hash", "crypto/tls", "crypto/x509"}, path) ||
-		strings.HasPrefix(path, "google.golang.org/protobuf/")
+	named, ok := types.Unalias(t).(*types.Named)
+	return ok && named.Obj().Pkg() != nil && datatypes.Has(named.Obj().Pkg().Path(), named.Obj().Name())
 }

@@ -128,20 +128,13 @@ func holdOpen[X, T any](p *Pipeline, in *balance.Instance[X], v T, err error) T 
 	return held
 }
 
-// unlisted is the judgement of a pipeline without a circuit breaker.
-var unlisted breakerSpec
-
 // judgeInstance says what an attempt tells of the instance that it went to.
 func judgeInstance[T any](ctx context.Context, f *frame, p *Pipeline, v T, err error) balance.Outcome {
-	spec, breaker := &unlisted, &p.members[settings.CircuitBreaker]
-	if breaker.group != nil {
-		spec = breaker.group.base.(*CircuitBreaker).spec.Load()
-	}
 	if err == nil {
 		if p.abandons && !f.late && errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			return balance.Failed // The caller has had a timeout, and will never see this answer.
 		}
-		if m := spec.result.or(breaker); m != nil && matchResult(p, m, v) {
+		if failedResult(p, v) {
 			return balance.Failed
 		}
 		return balance.Succeeded
@@ -149,6 +142,7 @@ func judgeInstance[T any](ctx context.Context, f *frame, p *Pipeline, v T, err e
 	if f.late || unsent(err) || cancelled(ctx) {
 		return balance.Cancelled
 	}
+	spec := p.breakerSpec()
 	return [...]balance.Outcome{
 		succeeded: balance.Succeeded, failed: balance.Failed, neutral: balance.Excused,
 	}[p.judge(ctx, f, err, spec.record, spec.ignore)]

@@ -92,7 +92,7 @@ func (b *Bulkhead) enter(ctx context.Context, f *frame) (time.Duration, error) {
 		return 0, b.refuse(ctx, f, EventCallRejected)
 	}
 	if !b.slots.TryAcquire() {
-		maxWait := b.spec.Load().maxWait
+		maxWait := f.patience(b.spec.Load().maxWait)
 		f.fresh = f.fresh && maxWait == 0
 		if maxWait == 0 || !b.slots.Acquire(ctx, maxWait) {
 			return 0, b.refuseSlot(ctx, f)
@@ -115,7 +115,7 @@ func (id *identity) refuseSlot(ctx context.Context, f *frame) error {
 }
 
 // left follows the release of a slot that was taken at the instant start.
-func (b *Bulkhead) left(ctx context.Context, f *frame, start time.Duration, p *Pipeline, err error) {
+func (b *Bulkhead) left(ctx context.Context, f *frame, start time.Duration, p *Pipeline, err error, badResult bool) {
 	b.note(ctx, EventCallFinished)
 	finder := b.finder.Load()
 	if finder == nil {
@@ -123,13 +123,20 @@ func (b *Bulkhead) left(ctx context.Context, f *frame, start time.Duration, p *P
 	}
 	// Of the failures, only one that ran out of time says anything about load.
 	overdue := err != nil && ctx.Err() != nil && p.judge(ctx, f, err, nil, nil) == failed
-	if err != nil && !overdue {
+	if err != nil && !overdue || badResult {
 		return
 	}
 	if limit, changed := finder.Observe(start, f.instant(b.clock), overdue); changed {
 		b.emit(ctx, Event{Type: EventLimitChanged, Limit: int(limit)})
 	}
 }
+
+func (b *Bulkhead) lend() (release func()) {
+	b.slots.Force()
+	return b.slots.Release
+}
+
+func (b *Bulkhead) overLimit() bool { return b.slots.InUse() > b.slots.Limit() }
 
 func (b *Bulkhead) worth() keyed.Worth {
 	switch {

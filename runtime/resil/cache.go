@@ -1,6 +1,7 @@
 package resil
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,7 +86,7 @@ type flight[T any] struct {
 }
 
 func (c *Cache[K, T]) worth(slot *cacheSlot[T]) keyed.Worth {
-	if c.within(slot, 0) != nil {
+	if c.within(slot, c.policy.spec.Load().stale) != nil {
 		return keyed.Used
 	}
 	return keyed.Blank
@@ -143,7 +144,12 @@ func (c *Cache[K, T]) miss(ctx context.Context, key K, load func(context.Context
 	// A key that holds a NaN could never be found again, nor evicted.
 	if same := key; same == key {
 		if e := c.slots.Add(key, c.policy.spec.Load().entries, func() *cacheSlot[T] { return slot }); e != nil {
-			defer e.Unpin()
+			defer func() {
+				// Keys that fail must not push out the stale answers that an outage needs.
+				if e.Unpin(); e.Value.answer.Load() == nil {
+					c.slots.Forget(e)
+				}
+			}()
 			slot = e.Value
 		}
 	}
@@ -151,12 +157,20 @@ func (c *Cache[K, T]) miss(ctx context.Context, key K, load func(context.Context
 	if err == nil || cancelled(ctx) || c.pipe.isBusiness(err) {
 		return v, err
 	}
-	if a := c.within(slot, c.policy.spec.Load().stale); a != nil {
-		c.policy.totals.recovered.Add(1)
-		c.policy.emit(ctx, Event{Type: EventCacheStale, Err: err})
+	if a := c.stale(ctx, slot, err); a != nil {
 		return c.copy(a), nil
 	}
 	return v, err
+}
+
+// stale returns the answer to give in place of a load that failed, or nil.
+func (c *Cache[K, T]) stale(ctx context.Context, slot *cacheSlot[T], err error) *answer[T] {
+	a := c.within(slot, c.policy.spec.Load().stale)
+	if a != nil {
+		c.policy.totals.recovered.Add(1)
+		c.policy.emit(ctx, Event{Type: EventCacheStale, Err: err})
+	}
+	return a
 }
 
 // share joins the slot's flight, or leads one.
@@ -197,6 +211,9 @@ func (c *Cache[K, T]) lead(ctx context.Context, slot *cacheSlot[T], fl *flight[T
 	switch {
 	case err == nil && c.holdsLive(v):
 		return v, nil
+	case err == nil && unwantedResult(c.pipe, v):
+		fl.answer = cmp.Or(c.stale(ctx, slot, nil), &answer[T]{value: v})
+		return c.copy(fl.answer), nil
 	case err == nil:
 		fl.answer = &answer[T]{v, c.policy.clock.Now()}
 		slot.answer.Store(fl.answer)
@@ -216,5 +233,5 @@ func (c *Cache[K, T]) holdsLive(v T) bool {
 		return false
 	}
 	held := v
-	return shapeOf[T](c.pipe).InUse(&held)
+	return shapeOf[T](c.pipe).HoldsStream(&held)
 }

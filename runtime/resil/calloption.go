@@ -23,10 +23,10 @@ func Rewind(r io.Seeker) CallOption {
 		return CallOption{}
 	}
 	start, err := r.Seek(0, io.SeekCurrent)
-	return CallOption(callopt.Replay(func() bool {
-		if err != nil {
-			return false
-		}
+	if err != nil {
+		return CallOption(callopt.Once())
+	}
+	return CallOption(callopt.Rewinding(func() bool {
 		_, err := r.Seek(start, io.SeekStart)
 		return err == nil
 	}))

@@ -119,6 +119,17 @@ func (s *breakerSpec) update(in instance) {
 	cb.share(s)
 }
 
+// unlisted is the judgement of a pipeline without a circuit breaker.
+var unlisted breakerSpec
+
+// breakerSpec returns the settings by which the pipeline's breaker judges calls.
+func (p *Pipeline) breakerSpec() *breakerSpec {
+	if g := p.members[KindCircuitBreaker].group; g != nil {
+		return g.base.(*CircuitBreaker).spec.Load()
+	}
+	return &unlisted
+}
+
 // CircuitBreaker refuses calls to a backend that keeps failing, and probes for its recovery.
 type CircuitBreaker struct {
 	machine breaker.Breaker
@@ -134,9 +145,16 @@ func (r *Registry) CircuitBreaker(name string) (*CircuitBreaker, error) {
 
 // ForKey returns the breaker that serves one value of key=. Do not keep it: an idle one may be evicted.
 func (cb *CircuitBreaker) ForKey(key string) *CircuitBreaker {
-	in, held := cb.group.pin(key)
-	held.release()
-	return in.(*CircuitBreaker)
+	// Where a call would share the base, this takes extra room: moving the base moves every key.
+	for _, room := range []int{1, 2} {
+		if in, held := cb.group.pin(key, room); held.entry != nil {
+			held.release()
+			return in.(*CircuitBreaker)
+		}
+	}
+	unused := cb.group.create(key, true).(*CircuitBreaker)
+	unused.retire()
+	return unused
 }
 
 // State returns the current state. An open breaker whose wait is over stays open until a call comes.
@@ -283,9 +301,9 @@ func (cb *CircuitBreaker) retire() {
 
 func (cb *CircuitBreaker) worth() keyed.Worth {
 	status := cb.machine.Status()
-	switch state := State(status.State); {
-	case state.manual():
-		if state != cb.group.base.(*CircuitBreaker).State() {
+	switch state, base := State(status.State), cb.group.base.(*CircuitBreaker).State(); {
+	case state.manual() || base.manual():
+		if state != base {
 			return keyed.Busy // Someone set this key by hand.
 		}
 	case state == StateOpen && status.OpenFor >= 0:

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/resilgen/resilgen/runtime/internal/deadline"
 )
@@ -18,10 +19,12 @@ func runSegment[T any](ctx context.Context, f *frame, p *Pipeline, seg *segment,
 	}
 	return run(ctx, f, &seg.first, false, func(ctx context.Context) (T, error) {
 		f.calls-- // The end of a segment is not the callee yet.
-		switch seg.hop {
-		case hopHedge:
+		switch {
+		case seg.hop == hopHedge && f.late:
+			return runSegment(ctx, f, p, seg.rest, call)
+		case seg.hop == hopHedge:
 			return runHedged(ctx, f, p, seg.rest, call)
-		case hopPool:
+		case seg.hop == hopPool:
 			return runPooled(ctx, f, p, seg, call)
 		default:
 			return runElsewhere(ctx, f, p, seg, call, nil)
@@ -34,37 +37,60 @@ func runSegment[T any](ctx context.Context, f *frame, p *Pipeline, seg *segment,
 func runElsewhere[T any](
 	ctx context.Context, f *frame, p *Pipeline, seg *segment, call func(context.Context) (T, error), finished func(),
 ) (v T, err error) {
+	if f.slotLent {
+		if err = p.checkSlot(ctx, f); err != nil {
+			return v, err
+		}
+	}
 	crew := newCrew(p, seg.rest, call, 1)
 	defer crew.dismiss()
 	crew.start(ctx, f, nil, finished)
+
+	done, overdue := ctx.Done(), (<-chan time.Time)(nil)
+	if f.late {
+		// The context ended before this fallback began, so only its own timeout can end the wait.
+		if done = nil; seg.hop == hopAbandon {
+			overdue = time.After(time.Duration(p.members[KindTimeout].group.base.(*timeLimiter).length.Load()))
+		}
+	}
 	select {
 	case r := <-crew.reports:
 		return r.deliver(f)
-	case <-ctx.Done():
-		f.calls++
-		if seg.inSlot {
-			crew.afterwards = p.prolongSlot(f)
-		}
-		return v, crew.leave(ctx)
+	case <-done:
+	case <-overdue:
 	}
+	f.calls++
+	if seg.inSlot {
+		crew.afterwards, f.slotLent = p.slots(f).lend(), true
+	}
+	return v, crew.leave(ctx)
 }
 
-// prolongSlot takes a second slot of the bulkhead that the call is in, over the limit if need be,
-// because the caller is about to return the first while the work goes on.
-func (p *Pipeline) prolongSlot(f *frame) (release func()) {
+// lender is a bulkhead of either kind that stands outside an abandoning timeout. The caller will
+// return its slot while the work goes on, so the work is lent one, over the limit if need be.
+type lender interface {
+	lend() (release func())
+	overLimit() bool
+	refuseSlot(context.Context, *frame) error
+}
+
+// slots returns the bulkhead that the call is in.
+func (p *Pipeline) slots(f *frame) lender {
 	m := &p.members[KindBulkhead]
 	if m.group == nil {
 		m = &p.members[KindThreadPool]
 	}
-	in, held, _ := m.pin(f) // The key has been found once already.
-	defer held.release()
-	if tp, ok := in.(*threadPool); ok {
-		tp.workers.Force()
-		return tp.workers.Release
+	in, held, _ := m.pin(f) // The call has it pinned already.
+	held.release()
+	return in.(lender)
+}
+
+// checkSlot refuses another attempt unless the slots lent to abandoned ones fit within the limit.
+func (p *Pipeline) checkSlot(ctx context.Context, f *frame) error {
+	if slots := p.slots(f); slots.overLimit() {
+		return slots.refuseSlot(ctx, f)
 	}
-	slots := &in.(*Bulkhead).slots
-	slots.Force()
-	return slots.Release
+	return nil
 }
 
 // A crew is the goroutines that work on one call. Each hands its result to the caller, or disposes
@@ -76,6 +102,8 @@ type crew[T any] struct {
 	reports chan *report[T]
 	// afterwards, if set before dismiss, is called when a report has been disposed of.
 	afterwards func()
+	// kept, if set before dismiss, is the result that the caller gets.
+	kept *T
 
 	lastReal atomic.Pointer[error] // see frame.relay
 
@@ -161,7 +189,7 @@ func (c *crew[T]) dispose(r *report[T]) {
 		defer c.afterwards()
 	}
 	if r.returned {
-		discard(&r.frame, c.pipe, r.value)
+		discard(&r.frame, c.pipe, r.value, c.kept)
 	} else if r.panicked != nil {
 		slog.Error("resil: a call panicked after its caller had left", "pipeline", c.pipe.name, "panic", r.panicked, "stack", string(r.stack))
 	}

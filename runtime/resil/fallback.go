@@ -16,10 +16,12 @@ func (id fallbackID) compare(other fallbackID) int {
 func fallBack[T any](
 	ctx context.Context, f *frame, p *Pipeline, v T, cause error, fallback func(context.Context, error) (T, error),
 ) (T, error) {
-	if cancelled(ctx) || p.isBusiness(cause) || !f.again() {
+	if cancelled(ctx) || p.isBusiness(cause) || f.spent() {
 		return v, cause
 	}
-	discard(f, p, v)
+	if v = discard(f, p, v, nil); !f.rewind() {
+		return v, cause
+	}
 	p.emitFallback(ctx, EventFallback, cause)
 	v, err := fallback(ctx, cause)
 	if err != nil {

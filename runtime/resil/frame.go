@@ -3,6 +3,7 @@ package resil
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/resilgen/resilgen/runtime/internal/callopt"
@@ -18,9 +19,13 @@ type frame struct {
 	now   time.Duration
 	fresh bool
 	// late marks a fallback that began after the caller's deadline.
-	late    bool
-	outcome outcome
-	calls   int // how often the callee has had the arguments
+	late bool
+	// spare marks a hedge's extra attempt, which is not worth waiting for a permit or a slot.
+	spare bool
+	// slotLent says that an abandoned attempt has been given a slot over the bulkhead's limit.
+	slotLent bool
+	outcome  outcome
+	calls    int // how often the callee has had the arguments
 	// lease is the context that keeps the result in hand alive.
 	lease *deadline.Lease
 	// budget is that of the retry, on which a hedge inside it draws too.
@@ -50,14 +55,23 @@ func (f *frame) instant(c *clock.Clock) time.Duration {
 	return f.now
 }
 
-// again readies the arguments for another attempt or for the fallback, unless they are spent.
-func (f *frame) again() bool {
-	for i := 0; i < len(f.options) && f.calls > 0; i++ {
-		if !callopt.Option(f.options[i]).Again() {
-			return false
-		}
+// patience returns how long the attempt may wait for something that allows a wait of limit.
+func (f *frame) patience(limit time.Duration) time.Duration {
+	if f.spare {
+		return 0
 	}
-	return true
+	return limit
+}
+
+// spent reports whether the callee has had arguments that it may not have again.
+func (f *frame) spent() bool {
+	return f.calls > 0 && slices.ContainsFunc(f.options, func(o CallOption) bool { return !callopt.Option(o).Again() })
+}
+
+// rewind readies the arguments for another use, and reports whether it could. It is called as late
+// as can be: net/http may go on reading a request's body for a moment after the response has come.
+func (f *frame) rewind() bool {
+	return f.calls == 0 || !slices.ContainsFunc(f.options, func(o CallOption) bool { return !callopt.Option(o).Rewind() })
 }
 
 // runsLate reports whether to go on although ctx has ended: a fallback may still have an answer

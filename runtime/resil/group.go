@@ -88,14 +88,15 @@ func (p pin) release() {
 // longestKey bounds the memory of a key, which may come from a request. A longer one is digested.
 const longestKey = 256
 
-func (g *group) pin(key string) (instance, pin) {
+// pin returns the key's instance, or the base if there is none and room times maxKeys are in use.
+func (g *group) pin(key string, room int) (instance, pin) {
 	if len(key) > longestKey {
 		key = fmt.Sprintf("%s...%x", strings.ToValidUTF8(key[:longestKey/4], ""), sha256.Sum256([]byte(key)))
 	}
 	e := g.byKey.Pin(key)
 	if e == nil {
 		own := strings.Clone(key) // The key may be a slice of something large.
-		e = g.byKey.Add(own, g.def.spec.Load().maxKeys, func() instance { return g.create(own, true) })
+		e = g.byKey.Add(own, room*g.def.spec.Load().maxKeys, func() instance { return g.create(own, true) })
 	}
 	if e == nil {
 		return g.base, pin{}

@@ -54,7 +54,7 @@ func (h *hedger) delay(spec *hedgeSpec) time.Duration {
 // mayHedge pays for one more attempt, from the hedge's budget and from that of a retry around it.
 func (h *hedger) mayHedge(ctx context.Context, f *frame) bool {
 	f.fresh = false
-	return ctx.Err() == nil && f.again() && h.spend(ctx, f) && (f.budget == nil || f.budget.spend(ctx, f))
+	return ctx.Err() == nil && !f.spent() && f.rewind() && h.spend(ctx, f) && (f.budget == nil || f.budget.spend(ctx, f))
 }
 
 // runHedged runs the rest of the chain, and again beside it each time the delay passes. The first
@@ -134,17 +134,19 @@ type hedgeRace[T any] struct {
 func (h *hedgeRace[T]) start(ctx context.Context, f *frame) {
 	lease := deadline.NewLease(ctx, h.pipe.clock, deadline.Never, false)
 	h.leases = append(h.leases, lease)
-	h.crew.start(lease, f, lease, nil)
+	own := *f
+	own.spare = f.spare || len(h.leases) > 1
+	h.crew.start(lease, &own, lease, nil)
 }
 
-// consider keeps the better of r and the best so far, and reports whether the race is decided. The
-// callee's own error is better than a refusal.
+// consider keeps the better of r and the best so far, and reports whether the race is decided. An
+// unwanted result is better than an error, and the callee's own error better than a refusal.
 func (h *hedgeRace[T]) consider(r *report[T]) (decided bool) {
-	decided = !r.returned || r.err == nil || h.pipe.isBusiness(r.err)
-	if decided || h.best == nil || r.frame.outcome == fromCallee {
+	decided = !r.returned || r.err == nil && !unwantedResult(h.pipe, r.value) || r.err != nil && h.pipe.isBusiness(r.err)
+	if decided || h.best == nil || r.err == nil || h.best.err != nil && r.frame.outcome == fromCallee {
 		h.best, r = r, h.best
 	}
-	if r != nil {
+	if h.kept = &h.best.value; r != nil {
 		h.dispose(r)
 	}
 	return decided
@@ -183,6 +185,7 @@ func (h *hedgeRace[T]) end() {
 		}
 	}
 	if h.best != nil && h.best.returned {
+		h.kept = nil
 		h.dispose(h.best)
 	}
 	h.dismiss()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/runtime/internal/breaker"
 	"github.com/resilgen/resilgen/runtime/internal/callopt"
 )
@@ -85,7 +86,7 @@ func run[T any](ctx context.Context, f *frame, l *layer, again bool, call func(c
 	if b := l.bulkhead; h.inSlot {
 		h.inSlot = false
 		if b.slots.Release(); h.watched {
-			b.left(inner, f, h.slotStart, p, err)
+			b.left(inner, f, h.slotStart, p, err, err == nil && failedResult(p, v))
 		}
 	}
 	if h.limit.set() {
@@ -118,7 +119,7 @@ func run[T any](ctx context.Context, f *frame, l *layer, again bool, call func(c
 		}
 	}
 	if l.throttle != nil {
-		l.throttle.finish(ctx, f, p, err)
+		l.throttle.finish(ctx, f, p, err, err == nil && failedResult(p, v))
 	}
 	h.settled = true
 	if repeats {
@@ -130,10 +131,15 @@ func run[T any](ctx context.Context, f *frame, l *layer, again bool, call func(c
 	return v, err
 }
 
-// unsent reports whether err says that this call's arguments could not be made again.
+// unsent reports whether err says that the attempt could not be made, and that no other could be.
 func unsent(err error) bool {
-	_, ok := err.(*callopt.ReplayError) //nolint:errorlint // Only this call's own, not one that a callee wrapped.
-	return ok
+	switch err := err.(type) { //nolint:errorlint // Only this call's own, not one that a callee wrapped.
+	case *callopt.ReplayError:
+		return true
+	case *policyError:
+		return err.policy == settings.Balancer
+	}
+	return false
 }
 
 // runKeyed runs a copy of l that has the instances for the call's keys.

@@ -128,7 +128,7 @@ func (m *member) pin(f *frame) (instance, pin, error) {
 	}
 	for i := range f.options {
 		if value, ok := callopt.Option(f.options[i]).Key(m.key); ok {
-			in, held := m.group.pin(value)
+			in, held := m.group.pin(value, 1)
 			return in, held, nil
 		}
 	}

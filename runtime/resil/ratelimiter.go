@@ -106,7 +106,7 @@ func (rl *RateLimiter) Metrics() LimiterMetrics {
 // acquire is the whole way to permits. A pipeline first tries permits.Take, unless someone listens.
 func (rl *RateLimiter) acquire(ctx context.Context, f *frame, permits int64) error {
 	spec := rl.spec.Load()
-	maxWait := spec.maxWait
+	maxWait := f.patience(spec.maxWait)
 	if maxWait > 0 {
 		// A permit that comes just as the deadline does is of no use.
 		maxWait = max(min(maxWait, deadline.Remaining(ctx)-1), 0)

@@ -51,10 +51,15 @@ func keepAlive[T any](f *frame, p *Pipeline, lease *deadline.Lease, v T, err err
 }
 
 // discard closes a result that the caller will never see, and returns the zero one in its place.
-func discard[T any](f *frame, p *Pipeline, v T) (zero T) {
+// If the caller gets another, kept, then what the two have in common stays open.
+func discard[T any](f *frame, p *Pipeline, v T, kept *T) (zero T) {
 	if livenessOf[T](p) != live.Plain {
 		closing := v // so that v reaches the heap only here
-		shapeOf[T](p).Close(&closing)
+		if kept == nil {
+			shapeOf[T](p).Close(&closing, nil)
+		} else {
+			shapeOf[T](p).Close(&closing, kept)
+		}
 	}
 	if f.lease != nil {
 		f.lease.Cancel()
@@ -81,6 +86,21 @@ func matchResult[T any](p *Pipeline, m resultMatcher, v T) bool {
 	}
 	boxed := v
 	return m.matchBoxed(shapeOf[T](p).First(&boxed))
+}
+
+// failedResult reports whether the pipeline's breaker would count v as a failure.
+func failedResult[T any](p *Pipeline, v T) bool {
+	m := p.breakerSpec().result.or(&p.members[KindCircuitBreaker])
+	return m != nil && matchResult(p, m, v)
+}
+
+// unwantedResult reports whether the pipeline would count v as a failure, or retry it.
+func unwantedResult[T any](p *Pipeline, v T) bool {
+	var m resultMatcher
+	if retry := &p.members[KindRetry]; retry.group != nil {
+		m = retry.group.base.(*retrier).spec.Load().result.or(retry)
+	}
+	return m != nil && matchResult(p, m, v) || failedResult(p, v)
 }
 
 // configuredResult is an instance's result predicate, which comes from a name.

@@ -1,6 +1,7 @@
 package resil
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -71,15 +72,18 @@ func repeat[T any](ctx context.Context, f *frame, l *layer, call func(context.Co
 		wait, ok := loop.nextWait(ctx, f, err)
 		if !ok {
 			if err == nil && loop.spec.failAfterAllMade {
-				v, err = discard(f, p, v), r.group.refusal
+				v, err = discard(f, p, v, nil), r.group.refusal
 			}
 			return v, loop.giveUp(ctx, f, err)
 		}
-		v = discard(f, p, v)
+		v = discard(f, p, v, nil)
 		r.emit(ctx, Event{Type: EventRetry, Attempt: loop.attempt, Duration: wait, Err: err})
 		f.fresh = false
 		if clock.Sleep(ctx, wait) != nil {
 			return v, loop.giveUp(ctx, f, because(ctx.Err(), err))
+		}
+		if !f.rewind() {
+			return v, loop.giveUp(ctx, f, cmp.Or(err, r.group.refusal))
 		}
 		r.totals.more.Add(1)
 		v, err = run(ctx, f, l, true, call)
@@ -119,8 +123,8 @@ func isOnlyEnd(ctx context.Context, err error) bool {
 	return end != nil && errors.Is(err, end)
 }
 
-// nextWait returns the wait before another attempt, or false if there is to be none. The arguments
-// are then ready for it, and the budget has paid for it.
+// nextWait returns the wait before another attempt, which the budget has paid for, or false if there is
+// to be none.
 func (lp *retryLoop) nextWait(ctx context.Context, f *frame, err error) (time.Duration, bool) {
 	if lp.attempt >= lp.spec.attempts || ctx.Err() != nil {
 		return 0, false
@@ -137,7 +141,7 @@ func (lp *retryLoop) nextWait(ctx context.Context, f *frame, err error) (time.Du
 		}
 		wait = hint
 	}
-	return wait, wait < deadline.Remaining(ctx) && f.again() && lp.spend(ctx, f)
+	return wait, wait < deadline.Remaining(ctx) && !f.spent() && lp.spend(ctx, f)
 }
 
 func retryAfter(err error) time.Duration {

@@ -35,7 +35,7 @@ func runPooled[T any](ctx context.Context, f *frame, p *Pipeline, seg *segment, 
 	}
 	defer held.release()
 	tp := in.(*threadPool)
-	if !tp.workers.Acquire(ctx) {
+	if f.spare && !tp.workers.TryAcquire() || !f.spare && !tp.workers.Acquire(ctx) {
 		return v, tp.refuseSlot(ctx, f)
 	}
 	tp.note(ctx, EventCallPermitted)
@@ -43,6 +43,16 @@ func runPooled[T any](ctx context.Context, f *frame, p *Pipeline, seg *segment, 
 		tp.workers.Release()
 		tp.note(ctx, EventCallFinished)
 	})
+}
+
+func (tp *threadPool) lend() (release func()) {
+	tp.workers.Force()
+	return tp.workers.Release
+}
+
+func (tp *threadPool) overLimit() bool {
+	status := tp.workers.Status()
+	return status.Busy > status.Max
 }
 
 func (tp *threadPool) worth() keyed.Worth {

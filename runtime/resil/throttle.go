@@ -49,10 +49,10 @@ func (t *throttle) admit(ctx context.Context, f *frame) error {
 
 // finish learns from an attempt. A business error shows that the backend is answering; a refusal
 // or a cancellation shows nothing.
-func (t *throttle) finish(ctx context.Context, f *frame, p *Pipeline, err error) {
+func (t *throttle) finish(ctx context.Context, f *frame, p *Pipeline, err error, badResult bool) {
 	switch {
 	case err == nil:
-		t.record(ctx, f, true)
+		t.record(ctx, f, !badResult)
 	case f.outcome == fromCallee && !f.late && !cancelled(ctx):
 		t.record(ctx, f, p.judge(ctx, f, err, t.spec.Load().record, nil) != failed)
 	}

@@ -73,7 +73,7 @@ func endTimeLimit[T any](ctx context.Context, f *frame, l *layer, limit *timeLim
 		limit.lease = nil
 	}
 	if !intact {
-		v = discard(f, l.pipe, v)
+		v = discard(f, l.pipe, v, nil)
 	}
 	switch {
 	case err == nil && intact:

@@ -27,7 +27,7 @@ func (r *Replay) hasBody() bool {
 // Option tells the pipeline whether the request can be sent again.
 func (r *Replay) Option() resil.CallOption {
 	if r.hasBody() && r.request.GetBody == nil {
-		return resil.CallOption(callopt.Replay(func() bool { return false }))
+		return resil.CallOption(callopt.Once())
 	}
 	return resil.CallOption{}
 }

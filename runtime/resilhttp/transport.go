@@ -11,7 +11,7 @@ import (
 )
 
 // once is the option of a call that must not be repeated or hedged.
-var once = resil.CallOption(callopt.Replay(func() bool { return false }))
+var once = resil.CallOption(callopt.Once())
 
 // Transport is an http.RoundTripper that takes every request through a pipeline.
 //

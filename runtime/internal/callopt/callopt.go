@@ -4,22 +4,30 @@ package callopt
 // Option carries one fact about a call's arguments. Its fields are unexported because
 // resil.CallOption is defined as this type.
 type Option struct {
-	name, value string
-	again       func() bool
+	name, value   string
+	again, rewind func() bool
 }
 
 // Key returns an option that gives the value of a key.
 func Key(name, value string) Option { return Option{name: name, value: value} }
 
-// Replay returns an option whose function is asked before the arguments are used once more. It
-// readies them, or returns false if they are spent.
+// Replay returns an option whose function is asked, once for each repeat, whether there may be one.
 func Replay(again func() bool) Option { return Option{again: again} }
+
+// Once returns an option that says that an argument can be used only once.
+func Once() Option { return Replay(func() bool { return false }) }
+
+// Rewinding returns an option whose function readies an argument for another use, or fails to.
+func Rewinding(rewind func() bool) Option { return Option{rewind: rewind} }
 
 // Key returns the option's value if it is the key called name.
 func (o Option) Key(name string) (string, bool) { return o.value, o.name == name }
 
-// Again readies the option's argument for another use, and reports whether it could.
+// Again reports whether the option allows another use of the arguments.
 func (o Option) Again() bool { return o.again == nil || o.again() }
+
+// Rewind readies the option's argument for another use, and reports whether it could.
+func (o Option) Rewind() bool { return o.rewind == nil || o.rewind() }
 
 // ReplayError is returned in place of an attempt whose arguments could not be made again. The
 // backend was not reached.

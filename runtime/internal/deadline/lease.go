@@ -1,6 +1,7 @@
 package deadline
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"reflect"
@@ -78,8 +79,9 @@ func (l *Lease) weaken() {
 	}
 }
 
-// Cancel ends the context.
-func (s *leaseState) Cancel() { s.end(context.Canceled, false) }
+// Cancel ends the context. If the parent has ended and the news is still on its way, the parent's
+// error stands: a deadline must not turn into a cancellation.
+func (s *leaseState) Cancel() { s.end(cmp.Or(s.parent.Err(), context.Canceled), false) }
 
 func (s *leaseState) expire() { s.end(context.DeadlineExceeded, true) }
 

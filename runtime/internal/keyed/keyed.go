@@ -22,6 +22,7 @@ type Entry[K comparable, V any] struct {
 	Key     K
 	Value   V
 	hash    uint64
+	place   int                         // in entries
 	next    atomic.Pointer[Entry[K, V]] // in the index
 	pins    atomic.Int32                // -1 once evicted
 	revisit atomic.Bool                 // used again since the hand last passed
@@ -88,7 +89,7 @@ func (t *Table[K, V]) Add(key K, limit int, create func() V) *Entry[K, V] {
 	if len(t.entries) >= limit {
 		t.evict() // The limit was lowered: shrink a little with each new key.
 	}
-	e := &Entry[K, V]{Key: key, Value: create()}
+	e := &Entry[K, V]{Key: key, Value: create(), place: len(t.entries)}
 	e.pins.Store(1)
 	t.entries = append(t.entries, e)
 	t.index.add(t.entries)
@@ -120,16 +121,28 @@ func (t *Table[K, V]) evict() bool {
 	if victim < 0 {
 		return false
 	}
-	e := t.entries[victim]
+	return t.remove(t.entries[victim], Spent)
+}
+
+// Forget removes an entry if it is blank and nobody has it pinned.
+func (t *Table[K, V]) Forget(e *Entry[K, V]) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.remove(e, Blank)
+}
+
+// remove removes an entry that is not pinned and is worth at most the given.
+func (t *Table[K, V]) remove(e *Entry[K, V], most Worth) bool {
 	if !e.pins.CompareAndSwap(0, -1) {
 		return false
 	}
-	if t.Worth(e.Value) == Busy { // A call came and went since the look above.
+	if t.Worth(e.Value) > most { // Only now can no call change that.
 		e.pins.Store(0)
 		return false
 	}
 	last := len(t.entries) - 1
-	t.entries[victim], t.entries[last] = t.entries[last], nil
+	t.entries[last].place = e.place
+	t.entries[e.place], t.entries[last] = t.entries[last], nil
 	t.entries = t.entries[:last]
 	t.index.remove(e)
 	if t.Evicted != nil {

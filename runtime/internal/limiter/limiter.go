@@ -28,7 +28,7 @@ type epoch struct {
 	origin     time.Duration // when period 0 starts
 	period     time.Duration
 	limit      int64
-	lastPeriod int64 // the last that can be numbered
+	lastPeriod int64        // the last that can be numbered
 	recent     atomic.Int64 // a period seen lately; checking it is cheaper than dividing
 	next       atomic.Int64
 }

@@ -5,7 +5,9 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"encoding/json"
+	"errors"
 	"io"
 	"iter"
 	"math/big"
@@ -24,7 +26,7 @@ import (
 type tree struct {
 	Children []*tree
 	Made     time.Time
-	Less     func(a, b int) bool
+	Problem  error
 }
 
 type pair[A, B any] struct {
@@ -39,7 +41,7 @@ func TestLivenessOfTypes(t *testing.T) {
 			new(int), new([]byte), new(struct{}), new(*tree), new(map[string]any), new(*url.URL), new(http.Header), new(*big.Int),
 			new(json.RawMessage), new(*bytes.Buffer), new(sql.NullString), new(net.IP), new(pair[int, string]),
 		},
-		live.Maybe: {new(any), new(sql.Result), new(os.FileInfo), new(pair[int, any])},
+		live.Maybe: {new(any), new(sql.Result), new(os.FileInfo), new(pair[int, any]), new(struct{ Less func(a, b int) bool }), new([]os.FileInfo)},
 		live.Live: {
 			new(*http.Response), new(*sql.Rows), new(*sql.Row), new(*sql.Tx), new(*sql.Conn), new(io.Reader), new(io.Writer), new(net.Conn),
 			new(*os.File), new(*bufio.Scanner), new(*json.Decoder), new(<-chan int), new(iter.Seq[int]), new(iter.Seq2[int, error]),
@@ -55,7 +57,7 @@ func TestLivenessOfTypes(t *testing.T) {
 			if shape := live.Of(typ); shape.InUse(pointer) {
 				t.Errorf("a zero %v is in use", typ)
 			} else {
-				shape.Close(pointer)
+				shape.Close(pointer, nil)
 			}
 		}
 	}
@@ -86,6 +88,7 @@ func (*stream) Read([]byte) (int, error) { return 0, io.EOF }
 func (*quietRows) Next() bool            { return false }
 func (r *quietRows) Close()              { r.release() }
 func (x *transaction) Rollback() error   { x.release(); return nil }
+func (*transaction) Commit() error       { return nil }
 func (r *row) Scan(...any) error         { r.release(); return nil }
 func (*row) Err() error                  { return nil }
 
@@ -114,7 +117,7 @@ func TestCloseReleasesWhatTheResultOwns(t *testing.T) {
 		{"", new(io.ReadCloser((*stream)(nil)))},
 	} {
 		log = nil
-		shapeAt(test.pointer).Close(test.pointer)
+		shapeAt(test.pointer).Close(test.pointer, nil)
 		if got := strings.Join(log, " "); got != test.want {
 			t.Errorf("closing a %T released %q, want %q", test.pointer, got, test.want)
 		}
@@ -144,5 +147,85 @@ func TestOnCloseWrapsOnlyWhatLosesNothingByIt(t *testing.T) {
 	shapeAt(&twoBodies).OnClose(&twoBodies, release)
 	if withChannel.First != &body || twoBodies.First != &body || twoBodies.Second != &body {
 		t.Error("closing one result would end the context of another")
+	}
+}
+
+type (
+	watcher interface {
+		Events() <-chan int
+		Stop()
+	}
+	feed       struct{ events chan int }
+	deployment struct{ resource }
+	sized      struct{ stream }
+	Exported   struct{ stream }
+	ring       struct {
+		Next *ring
+		Info any
+	}
+)
+
+func (f *feed) Events() <-chan int    { return f.events }
+func (*feed) Stop()                   {}
+func (d *deployment) Rollback() error { d.release(); return nil }
+func (*sized) Size() int              { return 0 }
+
+func TestValuesDecideWhereTypesCannot(t *testing.T) {
+	type envelope struct {
+		Payload any
+		Pull    func() int
+	}
+	cyclic := &ring{Info: 1}
+	cyclic.Next = cyclic
+	for _, test := range []struct {
+		pointer       any
+		inUse, stream bool
+	}{
+		{new(watcher(&feed{})), true, true},
+		{&[]watcher{&feed{}}, true, true},
+		{&envelope{Payload: &feed{}}, true, true},
+		{&envelope{Pull: func() int { return 0 }}, true, false},
+		{&envelope{Payload: map[string]any{"a": 1}}, false, false},
+		{&cyclic, false, false},
+	} {
+		shape := shapeAt(test.pointer)
+		if inUse, stream := shape.InUse(test.pointer), shape.HoldsStream(test.pointer); inUse != test.inUse || stream != test.stream {
+			t.Errorf("a %T: in use %v, holds a stream %v", test.pointer, inUse, stream)
+		}
+		shape.Close(test.pointer, nil)
+	}
+}
+
+type noDriver struct{ driver.Connector }
+
+func (noDriver) Connect(context.Context) (driver.Conn, error) { return nil, io.EOF }
+
+func TestCloseFindsEveryStreamAndNothingElse(t *testing.T) {
+	var log []string
+	body := func(name string) *stream { return &stream{client{resource{name, &log}}} }
+	result := struct {
+		Log         io.ReadCloser
+		Response    *http.Response
+		Deployments []*deployment
+	}{body("log"), &http.Response{Body: body("response")}, []*deployment{{resource{"deployment", &log}}}}
+	shapeAt(&result).Close(&result, nil)
+	if got := strings.Join(log, " "); got != "log response" {
+		t.Errorf("released %q", got)
+	}
+
+	db := sql.OpenDB(noDriver{})
+	defer db.Close()
+	shapeAt(&db).Close(&db, nil)
+	if err := db.Ping(); !errors.Is(err, io.EOF) {
+		t.Errorf("the shared pool gave %v", err)
+	}
+}
+
+func TestOnCloseHidesNoTypeOrMethod(t *testing.T) {
+	for _, body := range []io.ReadCloser{new(sized), new(Exported)} {
+		held := body
+		if shapeAt(&held).OnClose(&held, func() {}); held != body {
+			t.Errorf("a %T became a %T", body, held)
+		}
 	}
 }

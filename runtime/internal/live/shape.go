@@ -1,5 +1,5 @@
-// Package live tells, from a result's type, whether it goes on using the context of the call
-// that returned it, and closes such results when nobody will receive them.
+// Package live tells whether a result goes on using the context of the call that returned it, and
+// closes such results when nobody will receive them.
 //
 // It looks at each type once. Calls with plain results never reach reflection.
 package live
@@ -8,8 +8,9 @@ import (
 	"io"
 	"reflect"
 	"slices"
-	"strings"
 	"sync"
+
+	"github.com/resilgen/resilgen/internal/datatypes"
 )
 
 // Results is embedded first in a struct whose other fields are a method's results.
@@ -21,14 +22,15 @@ type Liveness uint8
 // The degrees of liveness.
 const (
 	Plain Liveness = iota
-	Maybe          // an interface: the value's own type decides
+	Maybe          // there is an interface or a function in it, so the value decides
 	Live
 )
 
-// Shape is what is known of a result type.
+// Shape is what is known of a type.
 type Shape struct {
 	Type     reflect.Type
-	Liveness Liveness
+	Liveness Liveness // as a result
+	part     Liveness // as a part of one
 	tuple    bool
 }
 
@@ -39,54 +41,64 @@ func Of(t reflect.Type) *Shape {
 	if known, ok := shapes.Load(t); ok {
 		return known.(*Shape)
 	}
-	s := &Shape{Type: t}
+	s := &Shape{Type: t, part: infer(t, map[reflect.Type]bool{})}
+	s.Liveness = s.part
 	s.tuple = t.Kind() == reflect.Struct && t.NumField() > 0 && t.Field(0).Type == reflect.TypeFor[Results]()
-	if s.tuple {
+	switch {
+	case t.Kind() == reflect.Func:
+		s.Liveness = Live
+	case s.tuple:
 		for field := range t.Fields() {
-			s.Liveness = max(s.Liveness, ofResult(field.Type))
+			s.Liveness = max(s.Liveness, Of(field.Type).Liveness)
 		}
-	} else {
-		s.Liveness = ofResult(t)
 	}
 	shapes.Store(t, s)
 	return s
 }
 
-func ofResult(t reflect.Type) Liveness {
-	switch {
-	case t.Kind() == reflect.Func, holdsStream(t, map[reflect.Type]bool{}):
-		return Live
-	case t.Kind() == reflect.Interface:
-		return Maybe
-	}
-	return Plain
-}
-
-// holdsStream errs towards true, which costs a result only the sight of its deadline.
-func holdsStream(t reflect.Type, seen map[reflect.Type]bool) bool {
+// infer errs towards Live, which costs a result only the sight of its deadline.
+func infer(t reflect.Type, seen map[reflect.Type]bool) Liveness {
 	if seen[t] || isData(t) {
-		return false
+		return Plain
 	}
 	seen[t] = true
 	if hasStreamMethod(t) {
-		return true
+		return Live
 	}
 	switch t.Kind() {
 	case reflect.Chan:
-		return true
-	case reflect.Func: // an iterator
-		return t.NumIn() == 1 && t.NumOut() == 0 && t.In(0).Kind() == reflect.Func
-	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
-		return holdsStream(t.Elem(), seen)
-	case reflect.Struct:
-		for field := range t.Fields() {
-			if holdsStream(field.Type, seen) {
-				return true
-			}
+		return Live
+	case reflect.Func:
+		if isIterator(t) {
+			return Live
 		}
+		return Maybe
+	case reflect.Interface:
+		return Maybe
+	case reflect.Slice, reflect.Array, reflect.Map:
+		if t.Elem() == reflect.TypeFor[any]() { // decoded JSON and the like
+			return Plain
+		}
+		return infer(t.Elem(), seen)
+	case reflect.Pointer:
+		return infer(t.Elem(), seen)
+	case reflect.Struct:
+		found := Plain
+		for field := range t.Fields() {
+			found = max(found, infer(field.Type, seen))
+		}
+		return found
 	default:
+		return Plain
 	}
-	return false
+}
+
+func isIterator(t reflect.Type) bool {
+	if t.NumIn() != 1 || t.NumOut() != 0 {
+		return false
+	}
+	yield := t.In(0)
+	return yield.Kind() == reflect.Func && yield.NumOut() == 1 && yield.Out(0) == reflect.TypeFor[bool]()
 }
 
 // hasStreamMethod knows a stream by its methods. An interface is judged by their names alone.
@@ -96,8 +108,9 @@ func hasStreamMethod(t reflect.Type) bool {
 	if has(t.MethodByName("Recv")) || slices.ContainsFunc(streamInterfaces, t.Implements) {
 		return true
 	}
-	return t.Kind() == reflect.Interface &&
-		(has(t.MethodByName("Next")) || has(t.MethodByName("Send")) || has(t.MethodByName("Receive")) || has(t.MethodByName("Close")))
+	return t.Kind() == reflect.Interface && (has(t.MethodByName("Next")) || has(t.MethodByName("Send")) ||
+		has(t.MethodByName("Receive")) || has(t.MethodByName("Close")) || has(t.MethodByName("Rollback")) ||
+		has(t.MethodByName("Stop")) || has(t.MethodByName("Cancel")) || has(t.MethodByName("Unsubscribe")))
 }
 
 var streamInterfaces = []reflect.Type{
@@ -106,17 +119,28 @@ var streamInterfaces = []reflect.Type{
 	reflect.TypeFor[io.Closer](),
 	reflect.TypeFor[quietCloser](),
 	reflect.TypeFor[transaction](),
-	reflect.TypeFor[interface{ Next() bool }](),
+	reflect.TypeFor[contextTransaction](),
+	reflect.TypeFor[row](),
+	reflect.TypeFor[iterator](),
 	reflect.TypeFor[interface{ CloseSend() error }](),
 	reflect.TypeFor[interface{ RecvMsg(any) error }](),
 	reflect.TypeFor[interface{ Done() <-chan struct{} }](),
 }
 
-// isData picks out types that look like streams, inside or out, and are not.
 func isData(t reflect.Type) bool {
+	t = pointee(t)
+	return t == reflect.TypeFor[error]() || datatypes.Has(t.PkgPath(), t.Name())
+}
+
+func pointee(t reflect.Type) reflect.Type {
 	if t.Kind() == reflect.Pointer && t.Name() == "" {
-		t = t.Elem()
+		return t.Elem()
 	}
-	path := t.PkgPath()
-	return path == "bytes" || path == "strings" || path == "time" || strings.HasPrefix(path, "google.golang.org/protobuf/")
+	return t
+}
+
+// is knows a type by name, so that this package need not import the one that has it.
+func is(t reflect.Type, pkgPath, name string) bool {
+	t = pointee(t)
+	return t.Name() == name && t.PkgPath() == pkgPath
 }

@@ -27,7 +27,7 @@ type Pool struct {
 	mu        sync.Mutex
 	config    Config
 	busy      int
-	forced    int // workers that exist only until the next Release
+	forced    int             // workers that exist only until the next Release
 	idleSince []time.Duration // oldest first
 	queue     queue.Queue
 }
@@ -37,14 +37,19 @@ func New(config Config, c *clock.Clock) *Pool { return &Pool{config: config, clo
 
 // Acquire takes a worker, after a wait in the queue if need be. It fails when the pool is full
 // or ctx ends during the wait.
-func (p *Pool) Acquire(ctx context.Context) bool {
+func (p *Pool) Acquire(ctx context.Context) bool { return p.acquire(ctx, true) }
+
+// TryAcquire is Acquire that fails where it would have to queue.
+func (p *Pool) TryAcquire() bool { return p.acquire(context.Background(), false) }
+
+func (p *Pool) acquire(ctx context.Context, mayQueue bool) bool {
 	p.mu.Lock()
 	p.retire()
 	switch idle := len(p.idleSince); {
 	case idle > 0:
 		p.idleSince = p.idleSince[:idle-1]
 	case p.busy < p.config.Core:
-	case p.queue.Len() < p.config.Queue:
+	case p.queue.Len() < p.config.Queue && mayQueue:
 		ticket := p.queue.Join()
 		p.mu.Unlock()
 		granted := p.queue.Wait(ctx, &p.mu, ticket, nil)
@@ -53,7 +58,7 @@ func (p *Pool) Acquire(ctx context.Context) bool {
 			return false
 		}
 		return granted
-	case p.busy >= p.config.Max:
+	case p.queue.Len() < p.config.Queue, p.busy >= p.config.Max:
 		p.mu.Unlock()
 		return false
 	}
