@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -150,4 +151,25 @@ func TestPanicAfterTheCallerLeftIsLogged(t *testing.T) {
 		wantSame(t, "active calls", r.slots().ActiveCalls, 0)
 		r.wantVerdicts(0, 1, 0)
 	})
+}
+
+func TestAbandonedAttemptsNeverOutnumberTheSlots(t *testing.T) {
+	for _, bulkhead := range []resil.Policy{resil.UseBulkhead("maxConcurrentCalls=2"), threadPool("maxThreadPoolSize=2", "queueCapacity=0")} {
+		for _, order := range []string{"retry timeout", "retry bulkhead", "bulkhead retry"} {
+			onFakeClock(t, order, func(t *testing.T) {
+				r := newRig(t, bulkhead, resil.UseRetry("maxAttempts=5"), resil.UseTimeout("abandon=true"), resil.Order(strings.Fields(order)...))
+				var hung atomic.Int32
+				r.wantErr(r.do(func(context.Context) (int, error) {
+					hung.Add(1)
+					time.Sleep(time.Hour)
+					return 0, nil
+				}), resil.ErrTimeout)
+				time.Sleep(24 * time.Hour)
+				if hung.Load() > 2 {
+					t.Errorf("%d attempts hung in 2 slots", hung.Load())
+				}
+				wantSame(t, "active calls", r.slots().ActiveCalls, 0)
+			})
+		}
+	}
 }
