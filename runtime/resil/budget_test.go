@@ -15,7 +15,7 @@ import (
 // loadMultiple offers 100 calls a second for a minute, and returns the attempts made for each.
 func loadMultiple(t *testing.T, answer timedAnswer, policies ...resil.Policy) (multiple float64) {
 	synctest.Test(t, func(t *testing.T) {
-		p, _ := ownPipeline(t, policies...)
+		p := newRig(t, policies...).p
 		const offered = 6000
 		var attempts atomic.Int32
 		var callers sync.WaitGroup
@@ -34,7 +34,7 @@ func loadMultiple(t *testing.T, answer timedAnswer, policies ...resil.Policy) (m
 }
 
 func TestBudgetBoundsTheLoadOfAnOutage(t *testing.T) {
-	down, slow := timedAnswer{time.Millisecond, errOutage}, timedAnswer{time.Second, nil}
+	down, slow := timedAnswer{time.Millisecond, errUnwell}, timedAnswer{time.Second, nil}
 	tests := []struct {
 		name      string
 		answer    timedAnswer
@@ -44,7 +44,7 @@ func TestBudgetBoundsTheLoadOfAnOutage(t *testing.T) {
 		{"no budget", down, []resil.Policy{resil.UseRetry()}, 3, 3},
 		{"retry", down, []resil.Policy{resil.UseRetry("budget=10%")}, 1.08, 1.12},
 		{"hedge", slow, []resil.Policy{resil.UseHedge("budget=10%")}, 1.08, 1.12},
-		{"hedges and retries share the retry's", timedAnswer{time.Second, errOutage}, []resil.Policy{resil.UseRetry("budget=10%"), resil.UseHedge()}, 1.08, 1.12},
+		{"hedges and retries share the retry's", timedAnswer{time.Second, errUnwell}, []resil.Policy{resil.UseRetry("budget=10%"), resil.UseHedge()}, 1.08, 1.12},
 	}
 	for _, test := range tests {
 		got := loadMultiple(t, test.answer, test.policies...)
@@ -57,19 +57,20 @@ func TestBudgetBoundsTheLoadOfAnOutage(t *testing.T) {
 
 func TestBudgetFloorServesLowTrafficAndRefills(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, reg := ownPipeline(t, resil.UseRetry("budget=10", "budgetFloor=3", "waitDuration=0"))
+		rig := newRig(t, resil.UseRetry("budget=10", "budgetFloor=3", "waitDuration=0"))
+		p := rig.p
 		exhausted := 0
-		reg.Subscribe(func(context.Context, resil.Event) { exhausted++ }, resil.EventBudgetExhausted)
+		rig.reg.Subscribe(func(context.Context, resil.Event) { exhausted++ }, resil.EventBudgetExhausted)
 		for i, want := range []int32{3, 2, 1, 3} {
 			if i == 3 {
 				time.Sleep(10 * time.Second)
 			}
 			var attempts atomic.Int32
-			if _, err := resil.Do(t.Context(), p, answering(&attempts, timedAnswer{0, errOutage})); !errors.Is(err, errOutage) || attempts.Load() != want {
+			if _, err := resil.Do(t.Context(), p, answering(&attempts, timedAnswer{0, errUnwell})); !errors.Is(err, errUnwell) || attempts.Load() != want {
 				t.Errorf("call %d: %d attempts and %v, want %d", i, attempts.Load(), err, want)
 			}
 		}
-		if refused := snapshotOfKind(t, reg, resil.KindRetry).Totals.Refused; exhausted != 2 || refused != 2 {
+		if refused := rig.snapshot(resil.KindRetry).Totals.Refused; exhausted != 2 || refused != 2 {
 			t.Errorf("%d events and %d refusals, want 2 of each", exhausted, refused)
 		}
 	})

@@ -18,7 +18,7 @@ import (
 
 func ownCache[K comparable, T any](t *testing.T, clone func(T) T, settings ...string) *resil.Cache[K, T] {
 	t.Helper()
-	p, _ := ownPipeline(t, resil.UseCache(settings...), resil.Ignore(resil.WithError("errNoSuch", errNoSuch)))
+	p := newRig(t, resil.UseCache(settings...), resil.Ignore(namedAbsent)).p
 	return resil.NewCache[K](p, clone)
 }
 
@@ -37,11 +37,11 @@ func TestCacheServesFreshThenStaleThenNothing(t *testing.T) {
 			{59 * time.Second, "a", nil, 1, nil, 1},
 			{0, "b", nil, 2, nil, 2},
 			{time.Second, "a", nil, 3, nil, 3},
-			{2 * time.Minute, "a", errOutage, 3, nil, 4},
-			{0, "b", errNoSuch, 5, errNoSuch, 5},
-			{0, "b", errOutage, -1, nil, 6}, // what was gone is not served stale
-			{0, "b", errOutage, -1, nil, 7}, // neither errors nor fallbacks are remembered
-			{4 * time.Minute, "a", errOutage, -1, nil, 8},
+			{2 * time.Minute, "a", errUnwell, 3, nil, 4},
+			{0, "b", errAbsent, 5, errAbsent, 5},
+			{0, "b", errUnwell, -1, nil, 6}, // what was gone is not served stale
+			{0, "b", errUnwell, -1, nil, 7}, // neither errors nor fallbacks are remembered
+			{4 * time.Minute, "a", errUnwell, -1, nil, 8},
 		}
 		loads := 0
 		for i, step := range steps {
@@ -64,9 +64,9 @@ func TestCacheFlights(t *testing.T) {
 		wantLoads int32
 	}{
 		{"an answer is shared", func(context.Context, context.CancelFunc) error { return nil }, nil, 1},
-		{"a failure is shared", func(context.Context, context.CancelFunc) error { return errOutage }, errOutage, 1},
+		{"a failure is shared", func(context.Context, context.CancelFunc) error { return errUnwell }, errUnwell, 1},
 		{"the leader cancels", func(ctx context.Context, cancel context.CancelFunc) error { cancel(); return ctx.Err() }, nil, 2},
-		{"the leader runs out of time", func(ctx context.Context, _ context.CancelFunc) error { <-ctx.Done(); return errOutage }, nil, 2},
+		{"the leader runs out of time", func(ctx context.Context, _ context.CancelFunc) error { <-ctx.Done(); return errUnwell }, nil, 2},
 		{"the leader panics", func(context.Context, context.CancelFunc) error { panic("boom") }, nil, 2},
 	}
 	for _, test := range tests {
@@ -159,7 +159,7 @@ func TestCacheIsBoundedAndKeepsWhatIsUsed(t *testing.T) {
 }
 
 func TestCachesOfOneNameShareNoEntries(t *testing.T) {
-	p, _ := ownPipeline(t, resil.UseCache())
+	p := newRig(t, resil.UseCache()).p
 	for want := range 2 {
 		if got, _ := resil.NewCache[string, int](p, nil).Do(t.Context(), "a", func(context.Context) (int, error) { return want, nil }, nil); got != want {
 			t.Errorf("got %d, want %d", got, want)

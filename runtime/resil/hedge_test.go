@@ -14,36 +14,6 @@ import (
 	"github.com/resilgen/resilgen/runtime/resil"
 )
 
-var (
-	errOutage = errors.New("outage")
-	errNoSuch = errors.New("no such thing")
-)
-
-// ownPipeline returns a pipeline called "p" in a registry of its own.
-func ownPipeline(t *testing.T, policies ...resil.Policy) (*resil.Pipeline, *resil.Registry) {
-	t.Helper()
-	reg, err := resil.NewRegistry()
-	if err != nil {
-		t.Fatal(err)
-	}
-	p, err := reg.Pipeline("p", policies...)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p, reg
-}
-
-func snapshotOfKind(t *testing.T, reg *resil.Registry, kind resil.Kind) resil.Snapshot {
-	t.Helper()
-	for _, s := range reg.Snapshots() {
-		if s.Kind == kind {
-			return s
-		}
-	}
-	t.Fatalf("the registry has no %v", kind)
-	return resil.Snapshot{}
-}
-
 // timedAnswer is what one attempt does.
 type timedAnswer struct {
 	after time.Duration
@@ -80,29 +50,29 @@ func TestHedgeRace(t *testing.T) {
 		{"the first wins after all", nil, []timedAnswer{{30 * ms, nil}, {time.Hour, nil}}, 1, nil, 30 * ms, 2},
 		{"the third wins", nil, []timedAnswer{{time.Hour, nil}, {time.Hour, nil}, {ms, nil}}, 3, nil, 41 * ms, 3},
 		{"no more than maxAttempts", nil, []timedAnswer{{time.Second, nil}}, 1, nil, time.Second, 3},
-		{"a prompt failure is not hedged", nil, []timedAnswer{{ms, errOutage}}, 1, errOutage, ms, 1},
-		{"a failure waits for the others", nil, []timedAnswer{{35 * ms, nil}, {ms, errOutage}}, 1, nil, 35 * ms, 2},
-		{"all fail", nil, []timedAnswer{{25 * ms, errNoSuch}, {10 * ms, errOutage}}, 2, errOutage, 30 * ms, 2},
+		{"a prompt failure is not hedged", nil, []timedAnswer{{ms, errUnwell}}, 1, errUnwell, ms, 1},
+		{"a failure waits for the others", nil, []timedAnswer{{35 * ms, nil}, {ms, errUnwell}}, 1, nil, 35 * ms, 2},
+		{"all fail", nil, []timedAnswer{{25 * ms, errAbsent}, {10 * ms, errUnwell}}, 2, errUnwell, 30 * ms, 2},
 		{
 			"a business error decides",
-			[]resil.Policy{resil.Ignore(resil.WithError("errNoSuch", errNoSuch))},
-			[]timedAnswer{{time.Hour, nil}, {ms, errNoSuch}}, 2, errNoSuch, 21 * ms, 2,
+			[]resil.Policy{resil.Ignore(namedAbsent)},
+			[]timedAnswer{{time.Hour, nil}, {ms, errAbsent}}, 2, errAbsent, 21 * ms, 2,
 		},
 		{
 			"the callee's error beats a refused hedge",
 			[]resil.Policy{resil.UseBulkhead("maxConcurrentCalls=1")},
-			[]timedAnswer{{50 * ms, errOutage}}, 1, errOutage, 50 * ms, 1,
+			[]timedAnswer{{50 * ms, errUnwell}}, 1, errUnwell, 50 * ms, 1,
 		},
 		{
 			"a retry repeats the race",
 			[]resil.Policy{resil.UseRetry("waitDuration=100ms")},
-			[]timedAnswer{{ms, errOutage}, {time.Hour, nil}, {ms, nil}}, 3, nil, 122 * ms, 3,
+			[]timedAnswer{{ms, errUnwell}, {time.Hour, nil}, {ms, nil}}, 3, nil, 122 * ms, 3,
 		},
 	}
 	for _, test := range tests {
 		t.Run(test.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				p, _ := ownPipeline(t, append(test.also, resil.UseHedge("delay=20ms", "maxAttempts=3"))...)
+				p := newRig(t, append(test.also, resil.UseHedge("delay=20ms", "maxAttempts=3"))...).p
 				var attempts atomic.Int32
 				start := time.Now()
 				winner, err := resil.DoDetached(t.Context(), p, answering(&attempts, test.answers...), nil)
@@ -130,7 +100,8 @@ func (b *hedgedBody) Close() error {
 
 func TestHedgeClosesLosersAndKeepsTheWinnerAlive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, reg := ownPipeline(t, resil.UseHedge("delay=20ms"), resil.UseCircuitBreaker(), resil.UseTimeout("timeoutDuration=1s"))
+		rig := newRig(t, resil.UseHedge("delay=20ms"), resil.UseCircuitBreaker(), resil.UseTimeout("timeoutDuration=1s"))
+		p := rig.p
 		bodies := make(chan *hedgedBody, 2)
 		var attempts atomic.Int32
 		got, err := resil.DoDetached(t.Context(), p, func(ctx context.Context) (io.ReadCloser, error) {
@@ -155,7 +126,7 @@ func TestHedgeClosesLosersAndKeepsTheWinnerAlive(t *testing.T) {
 		if err := got.Close(); err != nil || !winner.closed.Load() || winner.ctx.Err() == nil {
 			t.Errorf("after Close: %v, closed %v, context %v", err, winner.closed.Load(), winner.ctx.Err())
 		}
-		if totals := snapshotOfKind(t, reg, resil.KindHedge).Totals; totals.ExtraAttempts != 1 || totals.Recovered != 1 {
+		if totals := rig.snapshot(resil.KindHedge).Totals; totals.ExtraAttempts != 1 || totals.Recovered != 1 {
 			t.Errorf("totals %+v, want one extra attempt that won", totals)
 		}
 	})
@@ -163,13 +134,14 @@ func TestHedgeClosesLosersAndKeepsTheWinnerAlive(t *testing.T) {
 
 func TestHedgeLosersAreNeutralToTheBreaker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, reg := ownPipeline(t, resil.UseHedge("delay=20ms"), resil.UseCircuitBreaker())
+		rig := newRig(t, resil.UseHedge("delay=20ms"), resil.UseCircuitBreaker())
+		p := rig.p
 		var attempts atomic.Int32
 		if _, err := resil.DoDetached(t.Context(), p, answering(&attempts, timedAnswer{time.Hour, nil}, timedAnswer{}), nil); err != nil {
 			t.Fatal(err)
 		}
 		synctest.Wait()
-		if got := snapshotOfKind(t, reg, resil.KindCircuitBreaker).Breaker.Counts; got != (resil.Counts{BufferedCalls: 1}) {
+		if got := rig.snapshot(resil.KindCircuitBreaker).Breaker.Counts; got != (resil.Counts{BufferedCalls: 1}) {
 			t.Errorf("the breaker has %+v, want one success", got)
 		}
 	})
@@ -177,10 +149,11 @@ func TestHedgeLosersAreNeutralToTheBreaker(t *testing.T) {
 
 func TestHedgeRaisesAPanicAndCancelsTheRest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, reg := ownPipeline(t, resil.UseHedge("delay=20ms"), resil.UseBulkhead())
+		rig := newRig(t, resil.UseHedge("delay=20ms"), resil.UseBulkhead())
+		p := rig.p
 		defer func() {
 			synctest.Wait()
-			if got, active := recover(), snapshotOfKind(t, reg, resil.KindBulkhead).Bulkhead.ActiveCalls; got != "boom" || active != 0 {
+			if got, active := recover(), rig.snapshot(resil.KindBulkhead).Bulkhead.ActiveCalls; got != "boom" || active != 0 {
 				t.Errorf("recovered %v with %d calls still active", got, active)
 			}
 		}()
@@ -197,7 +170,7 @@ func TestHedgeRaisesAPanicAndCancelsTheRest(t *testing.T) {
 
 func TestHedgeEndsWithItsCaller(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, _ := ownPipeline(t, resil.UseHedge("delay=20ms"))
+		p := newRig(t, resil.UseHedge("delay=20ms")).p
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		var attempts atomic.Int32
@@ -207,9 +180,9 @@ func TestHedgeEndsWithItsCaller(t *testing.T) {
 			if attempts.Add(1) == 1 {
 				<-hang
 			}
-			return 0, errOutage
+			return 0, errUnwell
 		}, nil)
-		if !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, errOutage) {
+		if !errors.Is(err, context.DeadlineExceeded) || !errors.Is(err, errUnwell) {
 			t.Errorf("got %v, want the deadline and the last real error", err)
 		}
 	})
@@ -217,7 +190,8 @@ func TestHedgeEndsWithItsCaller(t *testing.T) {
 
 func TestHedgeAtAQuantileCutsTheTailForFewExtraCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, reg := ownPipeline(t, resil.UseHedge("quantile=0.9", "delay=10s"))
+		rig := newRig(t, resil.UseHedge("quantile=0.9", "delay=10s"))
+		p := rig.p
 		latencies := make(chan time.Duration, 10_000)
 		random := rand.New(rand.NewPCG(1, 2))
 		for range cap(latencies) {
@@ -241,7 +215,7 @@ func TestHedgeAtAQuantileCutsTheTailForFewExtraCalls(t *testing.T) {
 				slow++
 			}
 		}
-		extra := snapshotOfKind(t, reg, resil.KindHedge).Totals.ExtraAttempts
+		extra := rig.snapshot(resil.KindHedge).Totals.ExtraAttempts
 		if slow > calls/200 || extra > calls*12/100 {
 			t.Errorf("%d of %d calls were slow, for %d extra attempts; unhedged, one in 25 is", slow, calls, extra)
 		}

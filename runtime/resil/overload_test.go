@@ -14,7 +14,7 @@ import (
 
 func simulate(t *testing.T, s overload.Scenario, policies ...resil.Policy) (r overload.Result) {
 	synctest.Test(t, func(t *testing.T) {
-		p, _ := ownPipeline(t, policies...)
+		p := newRig(t, policies...).p
 		r = s.Run(overload.Through(p))
 	})
 	t.Logf("%+v", r)
@@ -54,9 +54,10 @@ func TestAdaptiveBulkheadLeavesACalmBackendAlone(t *testing.T) {
 
 func TestAdaptiveBulkheadStaysWithinItsBounds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, reg := ownPipeline(t, resil.UseBulkhead("type=adaptive", "minLimit=9", "maxLimit=12"))
+		rig := newRig(t, resil.UseBulkhead("type=adaptive", "minLimit=9", "maxLimit=12"))
+		p := rig.p
 		var changes atomic.Int32
-		reg.Subscribe(func(_ context.Context, e resil.Event) {
+		rig.reg.Subscribe(func(_ context.Context, e resil.Event) {
 			if changes.Add(1); e.Limit < 9 || e.Limit > 12 {
 				t.Errorf("the limit went to %d", e.Limit)
 			}
@@ -81,7 +82,8 @@ func TestThrottleSparesABackendThatRejects(t *testing.T) {
 
 func TestThrottleShedsOnlyForRejectionsAndRecovers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p, reg := ownPipeline(t, resil.UseThrottle(), resil.Ignore(resil.WithError("errNoSuch", errNoSuch)))
+		rig := newRig(t, resil.UseThrottle(), resil.Ignore(namedAbsent))
+		p := rig.p
 		shed := func(answer error) (n int) {
 			for range 1000 {
 				time.Sleep(10 * time.Millisecond)
@@ -91,14 +93,14 @@ func TestThrottleShedsOnlyForRejectionsAndRecovers(t *testing.T) {
 			}
 			return n
 		}
-		if n := shed(errNoSuch); n != 0 {
+		if n := shed(errAbsent); n != 0 {
 			t.Errorf("%d calls were shed for business errors", n)
 		}
 		time.Sleep(time.Minute)
-		if n := shed(errOutage); n < 880 || n > 980 {
+		if n := shed(errUnwell); n < 880 || n > 980 {
 			t.Errorf("%d of 1000 calls were shed in an outage, want most but not all", n)
 		}
-		if rate := snapshotOfKind(t, reg, resil.KindThrottle).RejectionRate; rate != 95 {
+		if rate := rig.snapshot(resil.KindThrottle).RejectionRate; rate != 95 {
 			t.Errorf("the rejection rate is %v", rate)
 		}
 		for range 9 {

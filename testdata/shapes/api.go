@@ -108,3 +108,12 @@ type Fleet interface {
 	Once(ctx context.Context) (string, error)
 	Name() string
 }
+
+// Spares is balanced, and falls back to a method with no directives.
+//
+//resil:balance
+type Spares interface {
+	//resil:fallback=Spare
+	Part(ctx context.Context) (string, error)
+	Spare(ctx context.Context) (string, error)
+}
