@@ -213,7 +213,10 @@ func BenchmarkFourPolicies(b *testing.B) {
 	}{
 		{"generic", func(*resil.Registry) {}},
 		{"generic with Prometheus", func(reg *resil.Registry) { prometheus.NewRegistry().MustRegister(resilprom.NewCollector(reg)) }},
-		{"generic with OpenTelemetry", func(reg *resil.Registry) { must(resilotel.RegisterMetrics(reg, sdkmetric.NewMeterProvider(sdkmetric.WithReader(sdkmetric.NewManualReader())))) }},
+		{"generic with OpenTelemetry", func(reg *resil.Registry) {
+			provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(sdkmetric.NewManualReader()))
+			must(resilotel.RegisterMetrics(reg, provider))
+		}},
 		{"generic with the HTTP handler", func(reg *resil.Registry) { resilhttp.Handler(reg) }},
 		{"generic with a listener to everything", func(reg *resil.Registry) { reg.Subscribe(func(context.Context, resil.Event) {}) }},
 	} {

@@ -2,9 +2,7 @@ package resil
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -15,52 +13,6 @@ import (
 	"github.com/resilgen/resilgen/runtime/internal/share"
 	"github.com/resilgen/resilgen/runtime/internal/window"
 )
-
-// State is the state of a [CircuitBreaker].
-type State uint8
-
-// The states. Their values are Resilience4j's codes.
-const (
-	// StateClosed admits every call and records it.
-	StateClosed = State(breaker.Closed)
-	// StateOpen refuses every call until its wait is over.
-	StateOpen = State(breaker.Open)
-	// StateHalfOpen admits a few probes, whose outcome opens or closes the breaker.
-	StateHalfOpen = State(breaker.HalfOpen)
-	// StateDisabled admits every call and records none, until it is left by hand.
-	StateDisabled = State(breaker.Disabled)
-	// StateForcedOpen refuses every call, until it is left by hand.
-	StateForcedOpen = State(breaker.ForcedOpen)
-	// StateMetricsOnly records calls as StateClosed does, and never opens.
-	StateMetricsOnly = State(breaker.MetricsOnly)
-)
-
-// String returns CLOSED, OPEN, HALF_OPEN, DISABLED, FORCED_OPEN or METRICS_ONLY.
-func (s State) String() string { return breaker.State(s).String() }
-
-// manual reports whether only a person can end the state.
-func (s State) manual() bool { return s >= StateDisabled }
-
-// Counts is what a breaker's window holds. A slow failure is in each of the first four.
-type Counts struct {
-	BufferedCalls, FailedCalls, SlowCalls, SlowFailedCalls int
-	// ConsecutiveFailures is the length of the current run of failures.
-	ConsecutiveFailures int
-}
-
-func newCounts(c window.Counts, consecutive int64) Counts {
-	return Counts{int(c.Calls), int(c.Failed), int(c.Slow), int(c.SlowFailed), int(consecutive)}
-}
-
-// BreakerMetrics is a breaker's state and window.
-type BreakerMetrics struct {
-	State State
-	Counts
-	// FailureRate and SlowCallRate are percentages, or -1 below the minimum number of calls.
-	FailureRate, SlowCallRate float64
-	// NotPermittedCalls counts the refusals since the window began.
-	NotPermittedCalls int
-}
 
 type breakerSpec struct {
 	config         breaker.Config
@@ -193,42 +145,6 @@ func (cb *CircuitBreaker) eachKey(visit func(*CircuitBreaker)) {
 	}
 }
 
-// Acquire asks to make one call, for code that cannot be put in a function for [Do]. It returns
-// [ErrCircuitOpen], or a permit whose Done must be called.
-func (cb *CircuitBreaker) Acquire() (*Permit, error) {
-	permit, err := cb.admit(context.Background(), new(frame))
-	if err != nil {
-		return nil, err
-	}
-	return &Permit{breaker: cb, permit: permit, start: cb.clock.Now()}, nil
-}
-
-// Permit is a breaker's leave for one call.
-type Permit struct {
-	breaker *CircuitBreaker
-	permit  breaker.Permit
-	start   time.Duration
-	done    atomic.Bool
-}
-
-// Done reports the call's error, or nil. The breaker's error lists apply, and context.Canceled is
-// neutral. Only the first report counts.
-func (p *Permit) Done(err error) {
-	if p == nil || p.done.Swap(true) {
-		return
-	}
-	cb, ctx, outcome := p.breaker, context.Background(), failed
-	defer func() { cb.finish(ctx, p.permit, p.start, cb.clock.Now(), outcome, err) }()
-	switch spec := cb.spec.Load(); {
-	case err == nil:
-		outcome = succeeded
-	case errors.Is(err, context.Canceled):
-		outcome = neutral
-	default:
-		outcome = classify(err, spec.record, spec.ignore, false)
-	}
-}
-
 // admitClosed exists to be inlined into run, which is compiled in the caller's package and sees
 // only the bodies that this one uses.
 func (cb *CircuitBreaker) admitClosed() (breaker.Permit, bool) { return cb.machine.AdmitClosed() }
@@ -316,31 +232,9 @@ func (cb *CircuitBreaker) worth() keyed.Worth {
 	return keyed.Blank
 }
 
-// statesByTrouble lists the states from the least alarming to the most.
-var statesByTrouble = []State{StateClosed, StateMetricsOnly, StateDisabled, StateHalfOpen, StateOpen, StateForcedOpen}
-
 func (cb *CircuitBreaker) addTo(s *Snapshot) {
 	if !cb.perKey {
 		s.Totals.Refused += uint64(cb.machine.Refused())
 	}
 	s.addBreaker(cb.machine.Status())
-}
-
-func (s *Snapshot) addBreaker(status breaker.Status) {
-	m := &s.Breaker
-	if state := State(status.State); slices.Index(statesByTrouble, state) > slices.Index(statesByTrouble, m.State) {
-		m.State = state
-	}
-	m.BufferedCalls += int(status.Calls)
-	m.FailedCalls += int(status.Failed)
-	m.SlowCalls += int(status.Slow)
-	m.SlowFailedCalls += int(status.SlowFailed)
-	m.ConsecutiveFailures = max(m.ConsecutiveFailures, int(status.Consecutive))
-	m.NotPermittedCalls += int(status.Refused)
-	if status.Enough || s.parts > 0 && m.FailureRate >= 0 {
-		m.FailureRate = float64(breaker.Rate(int64(m.FailedCalls), int64(m.BufferedCalls)))
-		m.SlowCallRate = float64(breaker.Rate(int64(m.SlowCalls), int64(m.BufferedCalls)))
-	} else {
-		m.FailureRate, m.SlowCallRate = -1, -1
-	}
 }

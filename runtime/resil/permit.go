@@ -1,0 +1,46 @@
+package resil
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/resilgen/resilgen/runtime/internal/breaker"
+)
+
+// Acquire asks to make one call, for code that cannot be put in a function for [Do]. It returns
+// [ErrCircuitOpen], or a permit whose Done must be called.
+func (cb *CircuitBreaker) Acquire() (*Permit, error) {
+	permit, err := cb.admit(context.Background(), new(frame))
+	if err != nil {
+		return nil, err
+	}
+	return &Permit{breaker: cb, permit: permit, start: cb.clock.Now()}, nil
+}
+
+// Permit is a breaker's leave for one call.
+type Permit struct {
+	breaker *CircuitBreaker
+	permit  breaker.Permit
+	start   time.Duration
+	done    atomic.Bool
+}
+
+// Done reports the call's error, or nil. The breaker's error lists apply, and context.Canceled is
+// neutral. Only the first report counts.
+func (p *Permit) Done(err error) {
+	if p == nil || p.done.Swap(true) {
+		return
+	}
+	cb, ctx, outcome := p.breaker, context.Background(), failed
+	defer func() { cb.finish(ctx, p.permit, p.start, cb.clock.Now(), outcome, err) }()
+	switch spec := cb.spec.Load(); {
+	case err == nil:
+		outcome = succeeded
+	case errors.Is(err, context.Canceled):
+		outcome = neutral
+	default:
+		outcome = classify(err, spec.record, spec.ignore, false)
+	}
+}
