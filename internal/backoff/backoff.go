@@ -88,7 +88,8 @@ func spread(step time.Duration, jitter, random float64) time.Duration {
 	}
 	units := float64(step) / float64(unit)
 	low, width := units*(1-jitter), 2*units*jitter+1
-	return max(time.Duration(min(low+random*width, math.Nextafter(low+width, 0))), 1) * unit
+	whole := max(int64(min(low+random*width, math.Nextafter(low+width, 0))), 1)
+	return time.Duration(whole) * unit
 }
 
 func toMillis(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }

@@ -21,7 +21,6 @@ func DoWithFallback[T any](
 	ctx context.Context, p *Pipeline, call func(context.Context) (T, error),
 	fallback func(ctx context.Context, cause error) (T, error), options ...CallOption,
 ) (v T, err error) {
-	f := frame{options: options}
 	pl := p.plan.Load()
 	if pl.config != p.core.config.Load() {
 		pl = p.replan()
@@ -29,7 +28,13 @@ func DoWithFallback[T any](
 	if pl.rest != nil {
 		return v, p.errDetached()
 	}
-	if err = ctx.Err(); err != nil && !p.runsLate(ctx, &f) {
+	err = ctx.Err()
+	if b := pl.lone; b != nil && err == nil && fallback == nil && b.quiet() && b.slots.TryAcquire() {
+		defer b.slots.Release()
+		return call(ctx)
+	}
+	f := frame{options: options}
+	if err != nil && !p.runsLate(ctx, &f) {
 		return v, err
 	}
 	v, err = run(ctx, &f, &pl.first, false, call)

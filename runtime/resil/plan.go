@@ -16,6 +16,8 @@ import (
 // because a closure that can reach a go statement is allocated even when it does not.
 type plan struct {
 	config *settings.Config
+	// lone is set if a bulkhead is the only policy. It has no use for a layer, which would double its cost.
+	lone *Bulkhead
 	segment
 }
 
@@ -116,6 +118,9 @@ func (p *Pipeline) replan() *plan {
 			}
 		}
 		inSlot = inSlot || m.group != nil && policy.Directive() == settings.Bulkhead.Directive()
+	}
+	if l := &pl.first; l.retry == nil && l.throttle == nil && l.breaker == nil && l.limiter == nil && l.timeout == nil && l.inner == nil && l.keyed == nil {
+		pl.lone = l.bulkhead
 	}
 	p.plan.Store(pl)
 	return pl

@@ -80,7 +80,7 @@ func (b *Breaker) judge(ph *phase, counts window.Counts, now time.Duration) Chan
 	case ph.state == HalfOpen && counts.Calls >= ph.minimum:
 		change = b.enter(Closed, now)
 	default:
-		ph.reopen(config, counts)
+		ph.open(counts)
 	}
 	change.FailureRate, change.TooSlow = failing, slow
 	return change
@@ -91,7 +91,8 @@ func (ph *phase) exceeds(config *Config, counts window.Counts) (failing, slow bo
 	if counts.Calls < ph.minimum {
 		return false, false
 	}
-	return Rate(counts.Failed, counts.Calls) >= config.FailureRate, Rate(counts.Slow, counts.Calls) >= config.SlowRate
+	return counts.Failed > 0 && Rate(counts.Failed, counts.Calls) >= config.FailureRate,
+		counts.Slow > 0 && Rate(counts.Slow, counts.Calls) >= config.SlowRate
 }
 
 // Rate is a percentage, in 32 bits so that it meets a threshold exactly where Resilience4j's does.

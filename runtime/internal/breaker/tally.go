@@ -61,10 +61,14 @@ func (ph *phase) collect() {
 // troubled window up to its minimum, or be the first call to find a threshold reached after
 // seconds expired or the settings changed. Breaker.mu is held.
 func (ph *phase) reopen(config *Config, counts window.Counts) {
-	if ph.state != Closed && ph.state != MetricsOnly {
-		return
+	if failing, slow := ph.exceeds(config, counts); !failing && !slow {
+		ph.open(counts)
 	}
-	if failing, slow := ph.exceeds(config, counts); failing || slow || !counts.Clean() && counts.Calls < ph.minimum {
+}
+
+// open is reopen for counts that are known to reach no threshold.
+func (ph *phase) open(counts window.Counts) {
+	if ph.state != Closed && ph.state != MetricsOnly || !counts.Clean() && counts.Calls < ph.minimum {
 		return
 	}
 	t, kind := &ph.tally, uint64(tallyOpen)

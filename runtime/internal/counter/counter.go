@@ -36,7 +36,7 @@ type Timer struct {
 // Add records one call.
 func (t *Timer) Add(d time.Duration) {
 	t.count.Add(1)
-	if micros := d.Round(time.Microsecond).Microseconds(); micros != 0 {
+	if micros := (d + time.Microsecond/2).Microseconds(); micros != 0 {
 		t.micros.Add(micros)
 	}
 	t.noteLongest(d)
