@@ -28,9 +28,9 @@ var errDataLost = errors.New("the server has lost its data")
 // A request is a call that needs Redis. A limiter has one flight at a time, which carries all the
 // requests that queued during the one before. A request for no permits only reports to Redis.
 type request struct {
-	permits         int64
-	arrived, latest time.Duration
-	done            chan struct{}
+	permits int64
+	latest  time.Duration
+	done    chan struct{}
 
 	// Guarded by the limiter's mu.
 	answer    answer
@@ -38,10 +38,10 @@ type request struct {
 }
 
 // enqueue adds a request to the next flight. l.mu is held.
-func (l *sharedLimiter) enqueue(n int64, now, latest time.Duration) *request {
-	r := &request{permits: n, arrived: now, latest: latest, done: make(chan struct{})}
+func (l *sharedLimiter) enqueue(n int64, latest time.Duration) *request {
+	r := &request{permits: n, latest: latest, done: make(chan struct{})}
 	if !l.flying {
-		l.flying = l.limits.spawn(l.fly)
+		l.flying = l.limits.lineUp(l)
 	}
 	if l.flying {
 		l.queue = append(l.queue, r)
@@ -74,14 +74,12 @@ func (l *sharedLimiter) await(ctx context.Context, r *request) (answer, error) {
 	return answer{}, ctx.Err()
 }
 
-// report tells Redis what the limiter remembers and owes, and says whether that worked.
-func (l *sharedLimiter) report() bool {
+// report queues a request that tells Redis what the limiter remembers and owes.
+func (l *sharedLimiter) report() *request {
 	now := l.limits.clock.Now()
 	l.mu.Lock()
-	r := l.enqueue(0, now, now)
-	l.mu.Unlock()
-	<-r.done
-	return r.answer.verdict != undecided
+	defer l.mu.Unlock()
+	return l.enqueue(0, now)
 }
 
 // remembers reports whether the limiter knows anything about a period that is not over.
@@ -93,48 +91,29 @@ func (l *sharedLimiter) remembers() bool {
 
 // A flight is one run of the script.
 type flight struct {
+	limiter   *sharedLimiter
 	requests  []*request
 	sent      time.Duration
 	owed      int64
 	owedUntil micros
 }
 
-// fly makes flights until no request is left.
-func (l *sharedLimiter) fly() {
-	for {
-		f, args := l.board()
-		if len(f.requests) == 0 {
-			return
-		}
-		// The first request is the oldest, so none waits for longer than the timeout.
-		within := f.requests[0].arrived + l.limits.timeout - f.sent
-		reply, err := l.limits.eval(l.limits.ctx, within, limiterScript, l.keys, args...).Int64Slice()
-		if err == nil {
-			err = l.land(f, reply)
-		}
-		if err != nil {
-			l.limits.lose(err, l)
-			l.mu.Lock()
-			for _, r := range f.requests {
-				l.settle(r, answer{verdict: undecided})
-			}
-			l.mu.Unlock()
-		}
-	}
-}
-
-// board empties the queue into a flight, but for the requests that no longer need one.
-func (l *sharedLimiter) board() (flight, []any) {
+// board empties the queue into a flight, but for the requests that no longer need one. While the
+// line is crowded it refuses those that are long overdue, so that the line cannot grow without end.
+func (l *sharedLimiter) board(crowded bool) (flight, []any) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now, mode := l.limits.clock.Now(), l.limits.health.Load().mode
-	f := flight{sent: now, owedUntil: l.owedUntil}
+	f := flight{limiter: l, sent: now, owedUntil: l.owedUntil}
 	var calls []any
 	for _, r := range l.queue {
 		if r.permits > 0 {
 			a, ok := answer{verdict: undecided}, true
 			if !r.abandoned && mode != alone {
 				a, ok = l.decide(r.permits, now, r.latest)
+			}
+			if !ok && crowded && now-r.latest > l.limits.patience() {
+				a, ok = refusal(now, 0), true
 			}
 			if ok {
 				l.settle(r, a)
@@ -168,6 +147,15 @@ func (l *sharedLimiter) leaseSize(now time.Duration, n int64) int64 {
 	size := int64(min(pace, float64(l.rate.limit/leaseParts/l.limits.replicas.Load())))
 	l.served, l.flown = 0, now
 	return size - size%n
+}
+
+// abort leaves the calls of a flight that failed to the local share.
+func (l *sharedLimiter) abort(f flight) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, r := range f.requests {
+		l.settle(r, answer{verdict: undecided})
+	}
 }
 
 // land takes in the reply to a flight.

@@ -115,7 +115,7 @@ type offer struct {
 func (g *group) exchange(ctx context.Context) error {
 	offers, args := g.prepare()
 	sent := g.clock.Now()
-	words, err := g.eval(ctx, g.patience(), breakerScript, g.keys, args...).StringSlice()
+	words, err := g.eval(ctx, g.patience(), breakerScript, run{g.keys, args})[0].StringSlice()
 	var news update
 	if err == nil {
 		news, err = parseUpdate(words)

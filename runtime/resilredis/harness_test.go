@@ -3,8 +3,11 @@ package resilredis_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -152,10 +155,11 @@ func call(ctx context.Context, p *resil.Pipeline, options ...resil.CallOption) e
 	return err
 }
 
-// scripts is a hook that counts the scripts whose first key is the given one.
+// scripts is a hook that counts the round trips with a script whose first key starts with the given one.
 type scripts struct {
-	key   string
-	begun atomic.Int64
+	key    string
+	begun  atomic.Int64
+	before func() // if set, runs ahead of each
 }
 
 func countScripts(client *redis.Client, key string) *scripts {
@@ -166,16 +170,19 @@ func countScripts(client *redis.Client, key string) *scripts {
 
 func (*scripts) DialHook(next redis.DialHook) redis.DialHook { return next }
 
-func (*scripts) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return next
-}
+func (*scripts) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
 
-func (s *scripts) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
-		if cmd.Name() == "evalsha" && cmd.Args()[3] == s.key {
+func (s *scripts) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		if slices.ContainsFunc(cmds, func(cmd redis.Cmder) bool {
+			return cmd.Name() == "evalsha" && strings.HasPrefix(fmt.Sprint(cmd.Args()[3]), s.key)
+		}) {
 			s.begun.Add(1)
+			if s.before != nil {
+				s.before()
+			}
 		}
-		return next(ctx, cmd)
+		return next(ctx, cmds)
 	}
 }
 

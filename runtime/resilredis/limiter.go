@@ -32,7 +32,7 @@ type sharedLimiter struct {
 	leases []lease // sorted by period
 	served int64   // permits given since the last flight
 	flown  time.Duration
-	flying bool
+	flying bool // the limiter is in the line or in a lane
 	queue  []*request
 
 	// The local share in the outage with this number, and what was used of it that Redis has not heard of.
@@ -135,7 +135,7 @@ func (l *sharedLimiter) take(n int64, now, latest time.Duration) (answer, *reque
 	if a, ok := l.decide(n, now, latest); ok {
 		return a, nil
 	}
-	return answer{}, l.enqueue(n, now, latest)
+	return answer{}, l.enqueue(n, latest)
 }
 
 // decide serves a call from a lease, or refuses it if Redis would: other replicas can only have

@@ -48,8 +48,8 @@ type health struct {
 	// outage counts the times that sharing has stopped.
 	outage int
 	cause  error
-	// suspect is the limiter whose flight failed, perhaps on one shard of many.
-	suspect *sharedLimiter
+	// suspects are the limiters whose flights failed, perhaps on one shard of many.
+	suspects []*sharedLimiter
 }
 
 // limits watches over all the limiters of a store, so that an outage is found, and waited for, once.
@@ -60,7 +60,11 @@ type limits struct {
 	replicas atomic.Int64
 	wake     bell
 	started  sync.Once
-	counted  bool // a beat has succeeded; for the supervisor alone
+	line     line
+
+	// For the supervisor alone.
+	counted bool          // a beat has succeeded
+	beaten  time.Duration // when the last such beat was sent
 
 	mu      sync.Mutex // also orders the changes of health
 	members map[*sharedLimiter]struct{}
@@ -122,10 +126,10 @@ func (ls *limits) change(edit func(*health) bool) {
 }
 
 // lose puts every limiter on its local share.
-func (ls *limits) lose(cause error, suspect *sharedLimiter) {
+func (ls *limits) lose(cause error, suspects []*sharedLimiter) {
 	ls.change(func(h *health) bool {
 		was := h.mode
-		h.mode, h.cause, h.suspect = alone, cause, suspect
+		h.mode, h.cause, h.suspects = alone, cause, suspects
 		return was != alone
 	})
 }
@@ -142,7 +146,7 @@ func (ls *limits) rejoin(cause error) {
 // advance moves on to a better mode, unless something has gone wrong since from was read.
 func (ls *limits) advance(from *health, to mode) {
 	ls.change(func(h *health) bool {
-		h.mode, h.suspect = to, nil
+		h.mode, h.suspects = to, nil
 		if to == sharing {
 			h.cause = nil
 		}
@@ -170,7 +174,7 @@ func (ls *limits) supervise() {
 		case h.mode == sharing:
 			pause = beatEvery
 		case h.mode == alone:
-			if h.suspect == nil || h.suspect.report() {
+			if report(h.suspects) {
 				ls.advance(h, rejoining)
 				continue
 			}
@@ -203,8 +207,9 @@ func (ls *limits) beat(h *health) error {
 	if h.mode == alone {
 		within = ls.timeout // Redis is not back until it is quick enough for calls.
 	}
-	reply, err := ls.eval(ls.ctx, within, heartbeatScript, []string{ls.keys.replicas()},
-		ls.name, beatLasts.Milliseconds(), ls.keys.channel()).Int64Slice()
+	sent := ls.clock.Now()
+	input := run{[]string{ls.keys.replicas()}, []any{ls.name, beatLasts.Milliseconds(), ls.keys.channel()}}
+	reply, err := ls.eval(ls.ctx, within, heartbeatScript, input)[0].Int64Slice()
 	if err != nil {
 		return err
 	}
@@ -212,30 +217,38 @@ func (ls *limits) beat(h *health) error {
 		return fmt.Errorf("the heartbeat's script gave %v", reply)
 	}
 	count, forgotten := reply[0], ls.counted && reply[1] == 1
-	if forgotten {
+	if forgotten && ls.clock.Now()-ls.beaten < beatLasts { // Or else this replica was too late.
 		ls.rejoin(errDataLost)
 	}
 	if ls.counted && (forgotten || h.mode != sharing) {
 		count = max(count, ls.replicas.Load()) // The others may not be back yet.
 	}
 	ls.replicas.Store(count)
-	ls.counted = true
+	ls.counted, ls.beaten = true, sent
 	return nil
 }
 
-// reportAll has each limiter tell Redis what it remembers, a few at a time.
+// reportAll has each limiter tell Redis what it remembers, a batch at a time.
 func (ls *limits) reportAll(h *health) {
-	const atOnce = 8
-	members := ls.list(ls.members)
-	var workers sync.WaitGroup
-	for first := range atOnce {
-		workers.Go(func() {
-			for i := first; i < len(members) && ls.health.Load() == h; i += atOnce {
-				if members[i].remembers() {
-					members[i].report()
-				}
-			}
-		})
+	members := slices.DeleteFunc(ls.list(ls.members), func(l *sharedLimiter) bool { return !l.remembers() })
+	for some := range slices.Chunk(members, batch) {
+		if ls.health.Load() != h {
+			return
+		}
+		report(some)
 	}
-	workers.Wait()
+}
+
+// report has the limiters report to Redis, and says whether all succeeded.
+func report(limiters []*sharedLimiter) bool {
+	var requests []*request
+	for _, l := range limiters {
+		requests = append(requests, l.report())
+	}
+	ok := true
+	for _, r := range requests {
+		<-r.done
+		ok = ok && r.answer.verdict != undecided
+	}
+	return ok
 }

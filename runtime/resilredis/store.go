@@ -42,8 +42,9 @@ func WithPrefix(prefix string) Option {
 	}}
 }
 
-// WithTimeout sets the longest that a call waits for Redis before the store counts as lost and
-// the call goes on under the local share. The default is 250ms.
+// WithTimeout sets how long Redis may take over a round trip before the store counts as lost and
+// calls go on under the local share. Time that the process spends waiting for a CPU, or a call
+// behind other calls, does not count. The default is 250ms.
 func WithTimeout(timeout time.Duration) Option {
 	return Option{func(c *conn) error {
 		if timeout < time.Millisecond || timeout > time.Minute {
@@ -139,27 +140,8 @@ func (c *conn) spawn(work func()) bool {
 	return true
 }
 
-// patience is the timeout for work that no call waits for.
+// patience is the timeout for work that no call waits for, and for a place in a crowded line.
 func (c *conn) patience() time.Duration { return max(c.timeout, time.Second) }
-
-var errSlow = errors.New("no answer in time")
-
-// eval runs a script and returns within the given time, which go-redis by default does not: it
-// applies a context to dialling and to its pool, not to reads. The caller was started by spawn.
-func (c *conn) eval(ctx context.Context, within time.Duration, script *redis.Script, keys []string, args ...any) *redis.Cmd {
-	ctx, cancel := context.WithTimeoutCause(ctx, within, errSlow)
-	defer cancel()
-	done := make(chan *redis.Cmd, 1)
-	c.running.Go(func() { done <- script.Run(ctx, c.client, keys, args...) })
-	select {
-	case cmd := <-done:
-		return cmd
-	case <-ctx.Done():
-		cmd := redis.NewCmd(ctx)
-		cmd.SetErr(context.Cause(ctx))
-		return cmd
-	}
-}
 
 // A bell wakes one goroutine. Rings that come while it is busy count as one.
 type bell chan struct{}

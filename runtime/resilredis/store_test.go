@@ -124,6 +124,7 @@ func exercise(t *testing.T, a, b *replica) {
 		check(t, breakers[1].TransitionTo(resil.StateForcedOpen))
 		awaitState(t, resil.StateForcedOpen, breakers[0], breakers[0].ForKey(name))
 	}
+	equal(t, "calls of a burst over many slots", burst(t.Context(), t, 300, a.oncePerKey(), b.oncePerKey()), 300)
 	for _, r := range []*replica{a, b} {
 		if cause := r.cause.Load(); cause != nil {
 			t.Errorf("the store was lost: %v", *cause)
