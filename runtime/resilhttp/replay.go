@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync/atomic"
+	"sync"
 
 	"github.com/resilgen/resilgen/runtime/internal/callopt"
 	"github.com/resilgen/resilgen/runtime/resil"
@@ -14,7 +14,10 @@ import (
 // already read. A request that has a body and no GetBody is sent only once. Attempts may overlap.
 type Replay struct {
 	request *http.Request
-	taken   atomic.Bool // the request's own body
+
+	mu       sync.Mutex
+	taken    bool // the request's own body
+	finished bool
 }
 
 // NewReplay prepares to send req, which may be nil, more than once.
@@ -38,13 +41,13 @@ func (r *Replay) Request(ctx context.Context) (*http.Request, error) {
 	if r.request == nil {
 		return nil, nil
 	}
-	// A deep copy, since http.Client adds cookies to the header that it is given.
-	req := r.request.Clone(ctx)
-	req.Trailer = r.request.Trailer // filled in while the body is read
-	if !r.hasBody() || !r.taken.Swap(true) {
+	req, needsBody := r.clone(ctx)
+	switch {
+	case req == nil:
+		return nil, &callopt.ReplayError{Err: errors.New("its caller has left")}
+	case !needsBody:
 		return req, nil
-	}
-	if req.GetBody == nil {
+	case req.GetBody == nil:
 		return nil, &callopt.ReplayError{Err: errors.New("the request's body has been sent and it has no GetBody")}
 	}
 	body, err := req.GetBody()
@@ -55,9 +58,28 @@ func (r *Replay) Request(ctx context.Context) (*http.Request, error) {
 	return req, nil
 }
 
-// Finish closes the request's body if no attempt took it, as a RoundTripper must.
+// clone returns nil after Finish, when the caller may be changing the request.
+func (r *Replay) clone(ctx context.Context) (req *http.Request, needsBody bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.finished {
+		return nil, false
+	}
+	// A deep copy, since http.Client adds cookies to the header that it is given.
+	req = r.request.Clone(ctx)
+	req.Trailer = r.request.Trailer // filled in while the body is read
+	needsBody, r.taken = r.taken, r.hasBody()
+	return req, needsBody
+}
+
+// Finish gives the request back to the caller: an attempt that starts later does not touch it. It
+// closes the body if no attempt took it, as a RoundTripper must.
 func (r *Replay) Finish() {
-	if r.hasBody() && !r.taken.Swap(true) {
+	r.mu.Lock()
+	unsent := !r.finished && !r.taken && r.hasBody()
+	r.finished = true
+	r.mu.Unlock()
+	if unsent {
 		_ = r.request.Body.Close()
 	}
 }

@@ -119,3 +119,17 @@ func TestFinishClosesABodyThatNoAttemptTook(t *testing.T) {
 		t.Errorf("the body was closed %d times, and a late attempt got the error %v", body.closes, err)
 	}
 }
+
+// An abandoned or hedged attempt may get its turn only after the caller has begun to reuse the request.
+func TestNoAttemptReadsTheRequestAfterFinish(t *testing.T) {
+	req, _ := orderRequest(anotherOrder)
+	replay := resilhttp.NewReplay(req)
+	var late sync.WaitGroup
+	late.Go(func() { _, _ = replay.Request(t.Context()) })
+	replay.Finish()
+	req.Header.Set("Authorization", "the next request's")
+	late.Wait()
+	if again, err := replay.Request(t.Context()); err == nil {
+		t.Errorf("a late attempt got a request with %v", again.Header)
+	}
+}
