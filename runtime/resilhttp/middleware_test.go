@@ -1,12 +1,17 @@
 package resilhttp_test
 
 import (
+	"context"
+	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/resilgen/resilgen/runtime/resil"
 	"github.com/resilgen/resilgen/runtime/resilhttp"
@@ -80,6 +85,69 @@ func TestMiddlewareRunsAHandlerOnce(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestMiddlewareExcusesOnlyAnAbortWhoseClientHasLeft(t *testing.T) {
+	for _, c := range []struct {
+		hangUp bool
+		panics error
+		next   int
+	}{{true, http.ErrAbortHandler, 200}, {false, http.ErrAbortHandler, 503}, {true, errSecret, 503}} {
+		ctx, hangUp := context.WithCancel(t.Context())
+		defer hangUp()
+		h := guarded(t, func(_ http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/download" {
+				if c.hangUp {
+					hangUp()
+				}
+				panic(c.panics)
+			}
+		}, resil.UseCircuitBreaker("consecutiveFailures=1"), resil.UseTimeout("timeoutDuration=1h"), resil.UseRetry())
+		func() {
+			defer func() {
+				if got := recover(); got != any(c.panics) {
+					t.Errorf("%v: the server got the panic %v", c, got)
+				}
+			}()
+			h.ServeHTTP(httptest.NewRecorder(), httptest.NewRequestWithContext(ctx, http.MethodGet, "/download", nil))
+		}()
+		expectStatuses(t, h, "/", c.next)
+	}
+}
+
+func TestMiddlewareRefusesWithNoneOfTheHandlersHeaders(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := httptest.NewRecorder()
+		w.Header().Set("Vary", "Origin")
+		guarded(t, func(w http.ResponseWriter, r *http.Request) {
+			for _, name := range []string{"Content-Encoding", "Content-Disposition", "Set-Cookie", "Etag", "Vary"} {
+				w.Header().Add(name, "x")
+			}
+			<-r.Context().Done()
+		}, resil.UseTimeout()).ServeHTTP(w, httptest.NewRequest(http.MethodGet, "/", nil))
+		want := http.Header{
+			"Vary": {"Origin"}, "Cache-Control": {"no-store"}, "Content-Type": {"text/plain; charset=utf-8"}, "X-Content-Type-Options": {"nosniff"},
+		}
+		if w.Code != http.StatusServiceUnavailable || !maps.EqualFunc(w.Header(), want, slices.Equal) {
+			t.Errorf("status %d, header %v", w.Code, w.Header())
+		}
+	})
+}
+
+func TestMiddlewareKeepsTheAbilitiesOfTheWriter(t *testing.T) {
+	server := httptest.NewServer(guarded(t, func(w http.ResponseWriter, _ *http.Request) {
+		control := http.NewResponseController(w)
+		if err := errors.Join(control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{}), control.EnableFullDuplex(), control.Flush()); err != nil {
+			t.Error(err)
+		}
+		<-w.(interface{ CloseNotify() <-chan bool }).CloseNotify()
+	}, resil.UseBulkhead()))
+	defer server.Close() // It waits for the handler.
+	resp, err := server.Client().Get(server.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = resp.Body.Close()
 }
 
 func TestMiddlewareLetsAHandlerHijack(t *testing.T) {

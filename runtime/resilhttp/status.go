@@ -45,6 +45,12 @@ func (e *StatusError) Business() bool {
 	return e.code < http.StatusInternalServerError && e.code != http.StatusRequestTimeout && e.code != http.StatusTooManyRequests
 }
 
+// clientFault makes a business error of any error.
+type clientFault struct{ error }
+
+func (f clientFault) Unwrap() error { return f.error }
+func (clientFault) Business() bool  { return true }
+
 // retryAfter reads seconds or a date. A date is measured from the response's own Date, so that the
 // two machines' clocks need not agree.
 func retryAfter(h http.Header) time.Duration {

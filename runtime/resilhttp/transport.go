@@ -2,6 +2,7 @@ package resilhttp
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -83,10 +84,13 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp, err := resil.DoDetached(req.Context(), t.pipeline, x.attempt, nil, appendKeys(options, t.keys, req)...)
 	x.delivered.Store(true)
-	if resp == nil {
-		return nil, err
+	if resp != nil {
+		return resp, nil
 	}
-	return resp, nil
+	if fault, ok := errors.AsType[clientFault](err); ok {
+		err = fault.error
+	}
+	return nil, err
 }
 
 // An exchange is what the attempts of one request share.
@@ -103,7 +107,11 @@ func (x *exchange) attempt(ctx context.Context) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	upload := watchUpload(req)
 	resp, err := x.next.RoundTrip(req)
+	if upload.caused(err) {
+		return nil, clientFault{err}
+	}
 	if err != nil || resp == nil {
 		return nil, err
 	}

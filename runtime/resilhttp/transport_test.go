@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -139,6 +140,54 @@ func TestTransportHasABreakerForEachHost(t *testing.T) {
 		} else if err != nil && body.closed.Load() != 1 {
 			t.Errorf("%s: the refused request's body was closed %d times", c.url, body.closed.Load())
 		}
+	}
+}
+
+func TestTransportDoesNotBlameTheBackendForABrokenUpload(t *testing.T) {
+	for _, http2 := range []bool{false, true} {
+		server := httptest.NewUnstartedServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			panic(http.ErrAbortHandler)
+		}))
+		server.EnableHTTP2 = http2
+		server.StartTLS()
+		defer server.Close()
+		reg := newRegistry(t)
+		rt := resilhttp.NewTransport(server.Client().Transport, newPipeline(t, reg, "p", resil.UseCircuitBreaker("consecutiveFailures=1")))
+
+		_, _, err := send(rt, "POST", server.URL, io.MultiReader(strings.NewReader("half"), iotest.ErrReader(errSecret)))
+		if state := reg.Snapshots()[0].Breaker.State; !errors.Is(err, errSecret) || state != resil.StateClosed {
+			t.Errorf("HTTP/2 %t, a broken upload: %s after %v", http2, state, err)
+		}
+		_, _, err = send(rt, "POST", server.URL, io.MultiReader(strings.NewReader("whole")))
+		if state := reg.Snapshots()[0].Breaker.State; state != resil.StateOpen {
+			t.Errorf("HTTP/2 %t, a broken backend: %s after %v", http2, state, err)
+		}
+	}
+}
+
+func TestTransportKeepsAnUpgradedConnectionWritable(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		conn, buffered, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\n")
+		_, _ = io.CopyN(conn, buffered, 4)
+	}))
+	defer server.Close()
+	req, _ := http.NewRequest(http.MethodGet, server.URL, nil)
+	req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"echo"}}
+	resp, err := newTransport(t, server.Client().Transport.RoundTrip, resil.UseTimeout("timeoutDuration=1h")).RoundTrip(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	_, _ = io.WriteString(resp.Body.(io.Writer), "ping")
+	if echo, err := io.ReadAll(resp.Body); string(echo) != "ping" || err != nil {
+		t.Errorf("got %q, %v", echo, err)
 	}
 }
 
