@@ -74,7 +74,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	target, args := route(r)
 	switch {
 	case target == nil:
-		writeError(w, http.StatusNotFound, "there is no such endpoint")
+		writeError(w, http.StatusNotFound, "there is no such endpoint; the address of the status page ends in a slash")
 	case r.Method == http.MethodGet || r.Method == http.MethodHead:
 		target.get(h, w, r, args)
 	case target.post == nil || len(args) == 0:

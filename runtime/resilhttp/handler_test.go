@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strconv"
 	"strings"
 	"testing"
@@ -234,6 +235,33 @@ func TestSteering(t *testing.T) {
 	if n := len(reg.Snapshots()); n != 1 {
 		t.Errorf("steering left %d instances", n)
 	}
+}
+
+func TestSteeringMovesOnlyTheBreakerNamed(t *testing.T) {
+	reg := newRegistry(t)
+	mux := http.NewServeMux()
+	mux.Handle("/ops/", resilhttp.Handler(reg, resilhttp.WithAuthorizer(func(*http.Request) bool { return true })))
+	steer := func(name string, want int, state resil.State, breakers ...*resil.CircuitBreaker) {
+		t.Helper()
+		w := httptest.NewRecorder()
+		req := httptest.NewRequest(http.MethodPost, "/ops/circuitbreakers/"+url.PathEscape(name), strings.NewReader(`{"updateState":"DISABLE"}`))
+		req.Header.Set("Content-Type", "application/json")
+		mux.ServeHTTP(w, req)
+		for _, cb := range breakers {
+			if w.Code != want || cb.State() != state {
+				t.Errorf("%q: status %d, state %s", name, w.Code, cb.State())
+			}
+		}
+	}
+	for _, name := range []string{"a b", "a+b", "/a//b/", "a/../b", "100%", "a?b#c", "é", "health", "user@host"} {
+		cb, _ := reg.CircuitBreaker(name)
+		steer(name, 200, resil.StateDisabled, cb)
+	}
+	nested, _ := reg.Scope("eu").Scope("west").CircuitBreaker("x")
+	steer("x@eu/west", 200, resil.StateDisabled, nested)
+	scoped, _ := reg.Scope("eu").CircuitBreaker("x")
+	lookalike, _ := reg.CircuitBreaker("x@eu")
+	steer("x@eu", 409, resil.StateClosed, scoped, lookalike)
 }
 
 func BenchmarkHandlerWith10000Instances(b *testing.B) {

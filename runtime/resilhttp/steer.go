@@ -41,6 +41,10 @@ func (h *handler) steer(w http.ResponseWriter, r *http.Request, args []string) {
 	if !ok {
 		return
 	}
+	if len(found) > 1 {
+		writeError(w, http.StatusConflict, "the name fits more than one breaker, since an @ in a name reads like a scope")
+		return
+	}
 	if err := found[0].CircuitBreaker().TransitionTo(state); err != nil {
 		writeError(w, http.StatusConflict, err.Error())
 		return
