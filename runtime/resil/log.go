@@ -2,13 +2,8 @@ package resil
 
 import (
 	"context"
-	"errors"
-	"io"
 	"log/slog"
-	"reflect"
-	"strconv"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -177,6 +172,9 @@ func (l *eventLog) close() {
 // write logs e as the last of count events.
 func (l *eventLog) write(ctx context.Context, e Event, count int) {
 	rule := logRules[e.Type]
+	if e.Kind == KindBalancer && e.Type == EventError {
+		rule.message = "resolving, dialling or closing failed"
+	}
 	attrs := []slog.Attr{slog.String("policy", e.Kind.String()), slog.String("name", e.Name)}
 	if e.Scope != "" {
 		attrs = append(attrs, slog.String("scope", e.Scope))
@@ -211,38 +209,4 @@ func (l *eventLog) write(ctx context.Context, e Event, count int) {
 		logger = slog.Default()
 	}
 	logger.LogAttrs(ctx, rule.level, "resil: "+rule.message, attrs...)
-}
-
-// plainCauses are errors whose text is fixed, the more telling ones first.
-var plainCauses = []error{
-	ErrCircuitOpen, ErrRateLimited, ErrBulkheadFull, ErrThrottled, ErrTimeout, ErrMaxRetriesExceeded, errPanicked,
-	context.DeadlineExceeded, context.Canceled, io.ErrUnexpectedEOF, io.EOF,
-}
-
-// Cause describes Err without any text that came from a caller or a backend, so it is safe to log
-// or to serve: "circuit open", "status 503" for an error with a method StatusCode() int,
-// "connection refused", or else the Go type of the innermost error. It is "" if Err is nil.
-func (e Event) Cause() string {
-	if e.Err == nil {
-		return ""
-	}
-	for _, plain := range plainCauses {
-		if errors.Is(e.Err, plain) {
-			return plain.Error()
-		}
-	}
-	if status, ok := errors.AsType[interface {
-		error
-		StatusCode() int
-	}](e.Err); ok {
-		return "status " + strconv.Itoa(status.StatusCode())
-	}
-	if errno, ok := errors.AsType[syscall.Errno](e.Err); ok {
-		return errno.Error()
-	}
-	inner := e.Err
-	for next := inner; next != nil; next = errors.Unwrap(next) {
-		inner = next
-	}
-	return reflect.TypeOf(inner).String()
 }

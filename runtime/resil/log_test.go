@@ -169,6 +169,25 @@ func TestLogShowsSecretsOnlyWhenAsked(t *testing.T) {
 	}
 }
 
+func TestLogTellsABalancersOwnErrorsFromFailedCalls(t *testing.T) {
+	l := newLoggedPipeline(t, nil)
+	balancer, err := resil.NewBalancer(resil.NewBuilder(l.reg, ""), "b", resil.UseBalancer(), resil.StaticResolver("up:1", "down:1"),
+		func(address string) (string, error) {
+			if address == "down:1" {
+				return "", syscall.ECONNREFUSED
+			}
+			return address, nil
+		})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer balancer.Close()
+	want := `level=WARN msg="resil: resolving, dialling or closing failed" policy=balancer name=b key=down:1 cause=`
+	if got := l.take("failed"); len(got) != 1 || !strings.HasPrefix(got[0], want) {
+		t.Errorf("got %q", got)
+	}
+}
+
 type causeWithStatus int
 
 func (causeWithStatus) Error() string     { return "secret" }
@@ -183,6 +202,8 @@ func TestEventCauseHoldsNoText(t *testing.T) {
 		"status 503":                 fmt.Errorf("secret: %w", causeWithStatus(503)),
 		syscall.ECONNREFUSED.Error(): viaURL(&net.OpError{Op: "dial", Err: syscall.ECONNREFUSED}),
 		"*net.DNSError":              viaURL(&net.DNSError{Name: "secret"}),
+		"*net.AddrError":             fmt.Errorf("%w: %w", errors.New("secret"), errors.Join(viaURL(&net.AddrError{}), &net.ParseError{})),
+		"*errors.errorString":        errors.Join(errors.New("secret"), errors.New("secret")),
 	} {
 		if got := (resil.Event{Err: err}).Cause(); got != want {
 			t.Errorf("got %q, want %q", got, want)
