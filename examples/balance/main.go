@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/resilgen/resilgen/runtime/resil"
+	"github.com/resilgen/resilgen/runtime/resilhttp"
 )
 
 //go:generate go tool resilgen
@@ -51,6 +52,9 @@ func (q *httpQuotes) Price(ctx context.Context, symbol string) (string, error) {
 		return "", err
 	}
 	defer resp.Body.Close()
+	if err := resilhttp.Check(resp); err != nil {
+		return "", err
+	}
 	price, err := io.ReadAll(resp.Body)
 	return string(price), err
 }

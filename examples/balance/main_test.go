@@ -1,6 +1,8 @@
 package main
 
 import (
+	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/resilgen/resilgen/runtime/resil"
@@ -19,5 +21,14 @@ func TestCallersSeeNoError(t *testing.T) {
 		if seen.states[name] == resil.StateClosed {
 			t.Errorf("the %s server was not ejected", name)
 		}
+	}
+}
+
+func TestAnErrorPageIsNotAPrice(t *testing.T) {
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	quotes, _ := dial(server.Listener.Addr().String())
+	if price, err := quotes.Price(t.Context(), "TEA"); err == nil {
+		t.Errorf("got the price %q", price)
 	}
 }
