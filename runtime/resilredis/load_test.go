@@ -75,7 +75,7 @@ func TestStarvedProcessKeepsSharing(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	var stop atomic.Bool
 	defer stop.Store(true)
-	for range 8 {
+	for range 20 {
 		go func() {
 			for !stop.Load() {
 				continue
