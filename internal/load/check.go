@@ -49,10 +49,8 @@ func (p *Program) check(u *unit) {
 	}
 	u.types, u.checking = types.NewPackage(u.pkg.Path, u.pkg.Name), true
 	p.byTypes[u.types] = u
-	for _, name := range u.opaque {
-		object := types.NewTypeName(token.NoPos, u.types, name, nil)
-		types.NewNamed(object, types.NewStruct(nil, nil), nil)
-		u.types.Scope().Insert(object)
+	for name, as := range u.unwritten {
+		u.types.Scope().Insert(standIn(u.types, name, as))
 	}
 	_ = types.NewChecker(&config, p.Fset, u.types, info).Files(u.syntax()) // config.Error has seen each error.
 	u.checking = false

@@ -36,7 +36,7 @@ type Config struct {
 	Annotated func(src []byte) bool
 	// Header is the line that marks earlier output, which root packages are read without.
 	Header string
-	// Promised picks the undeclared names that output will declare as types. They count as opaque.
+	// Promised picks the undeclared names that output will declare as types. They get stand-ins.
 	Promised func(name string) bool
 }
 
@@ -153,10 +153,17 @@ func (l *Loader) standard(importPath string) *Package {
 		return &Package{Path: "C", Name: "C", Standard: true}
 	}
 	dir := filepath.Join(l.context.GOROOT, "src", filepath.FromSlash(importPath))
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+	pkg := &Package{Path: importPath, Name: path.Base(strings.TrimSuffix(importPath, "/v2")), Dir: dir, Standard: true}
+	entries, _ := os.ReadDir(dir) // What cannot be read here is left to the go command.
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, ".go") && !isTest(name) {
+			pkg.fileNames = append(pkg.fileNames, name)
+		}
+	}
+	if pkg.fileNames == nil { // A module may be called database, which is only a folder there.
 		return nil
 	}
-	return &Package{Path: importPath, Name: path.Base(strings.TrimSuffix(importPath, "/v2")), Dir: dir, Standard: true}
+	return pkg
 }
 
 // find returns the package at an import path. If there is none, the result has an Err.

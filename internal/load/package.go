@@ -86,32 +86,37 @@ func (l *Loader) read(pkg *Package) {
 		pkg.Files, pkg.Err = l.readFiles(pkg)
 	}
 	pkg.decls, pkg.methods = map[string]*Decl{}, map[string][]*Decl{}
+	var methods []*Decl
 	for _, file := range pkg.Files {
 		for name, node := range file.Declarations {
 			decl := &Decl{Pkg: pkg, File: file, Node: node}
-			if receiver := Receiver(node); receiver != "" {
-				pkg.methods[receiver] = append(pkg.methods[receiver], decl)
+			if Receiver(node) != "" {
+				methods = append(methods, decl)
 			} else if pkg.decls[name] == nil && name != "_" && name != "init" {
 				pkg.decls[name] = decl
 			}
 		}
 	}
+	for _, method := range methods {
+		owner := pkg.unalias(Receiver(method.Node))
+		pkg.methods[owner] = append(pkg.methods[owner], method)
+	}
+}
+
+// unalias returns the name of the type that gets the methods declared on a name.
+func (pkg *Package) unalias(name string) string {
+	for range len(pkg.decls) { // More steps than that would be a cycle.
+		decl := pkg.decls[name]
+		if decl == nil || decl.TypeSpec() == nil || !decl.TypeSpec().Assign.IsValid() {
+			break
+		}
+		name = baseName(decl.TypeSpec().Type)
+	}
+	return name
 }
 
 func (l *Loader) readFiles(pkg *Package) ([]*File, error) {
 	names := pkg.fileNames
-	if pkg.Standard {
-		entries, err := os.ReadDir(pkg.Dir)
-		if err != nil {
-			return nil, err
-		}
-		names = nil
-		for _, entry := range entries {
-			if name := entry.Name(); strings.HasSuffix(name, ".go") && !isTest(name) {
-				names = append(names, name)
-			}
-		}
-	}
 	files := make([]*File, len(names))
 	err := parallel(len(names), func(i int) (err error) {
 		if pkg.Standard {
@@ -166,14 +171,19 @@ func Receiver(node ast.Node) string {
 	if !ok || fn.Recv == nil {
 		return ""
 	}
-	if len(fn.Recv.List) > 0 {
-		expr := ast.Unparen(fn.Recv.List[0].Type)
-		if star, ok := expr.(*ast.StarExpr); ok {
-			expr = star.X
-		}
-		if name, ok := uninstantiated(expr).(*ast.Ident); ok {
-			return name.Name
-		}
+	if len(fn.Recv.List) == 0 {
+		return "_"
+	}
+	return baseName(fn.Recv.List[0].Type)
+}
+
+// baseName returns the T of T, *T and T[A], and "_" for any other type.
+func baseName(expr ast.Expr) string {
+	if star, ok := ast.Unparen(expr).(*ast.StarExpr); ok {
+		expr = star.X
+	}
+	if name, ok := uninstantiated(expr).(*ast.Ident); ok {
+		return name.Name
 	}
 	return "_"
 }

@@ -20,26 +20,27 @@ type Program struct {
 	order   []*unit
 	byTypes map[*types.Package]*unit
 	lengths map[*types.Array]ast.Expr
+	usages  map[ast.Expr]usage
 	info    *types.Info
 }
 
 // unit is the part of one package that a program holds.
 type unit struct {
-	pkg      *Package
-	decls    []*Decl
-	imports  map[*ast.ImportSpec]*Package
-	arrays   []*ast.ArrayType // those in interfaces whose length is not a literal
-	opaque   []string         // types without a declaration
-	types    *types.Package
-	checking bool
-	errors   []types.Error
+	pkg       *Package
+	decls     []*Decl
+	imports   map[*ast.ImportSpec]*Package
+	arrays    []*ast.ArrayType // those in interfaces whose length is not a literal
+	unwritten map[string]usage // names without a declaration
+	types     *types.Package
+	checking  bool
+	errors    []types.Error
 }
 
 // NewProgram returns an empty program. If variant is not nil, it is what its path imports.
 func (l *Loader) NewProgram(variant *Package) *Program {
 	return &Program{
 		Loader: l, variant: variant, reached: map[ast.Node]bool{}, units: map[*Package]*unit{},
-		byTypes: map[*types.Package]*unit{}, lengths: map[*types.Array]ast.Expr{},
+		byTypes: map[*types.Package]*unit{}, lengths: map[*types.Array]ast.Expr{}, usages: map[ast.Expr]usage{},
 	}
 }
 
@@ -62,6 +63,16 @@ func (p *Program) importFrom(from *Package, spec *ast.ImportSpec) *Package {
 func (p *Program) Imported(at *Decl, name string) *Package {
 	if spec := p.importNamed(at, name); spec != nil {
 		return p.importFrom(at.Pkg, spec)
+	}
+	return nil
+}
+
+// BlankImported returns the package of a name that the file of at imports as _, or nil.
+func (p *Program) BlankImported(at *Decl, name string) *Package {
+	for _, spec := range at.File.Syntax.Imports {
+		if spec.Name != nil && spec.Name.Name == "_" && p.importFrom(at.Pkg, spec).Name == name {
+			return p.importFrom(at.Pkg, spec)
+		}
 	}
 	return nil
 }
@@ -150,7 +161,7 @@ func (p *Program) Need(decl *Decl) {
 func (p *Program) unit(pkg *Package) *unit {
 	u := p.units[pkg]
 	if u == nil {
-		u = &unit{pkg: pkg, imports: map[*ast.ImportSpec]*Package{}}
+		u = &unit{pkg: pkg, imports: map[*ast.ImportSpec]*Package{}, unwritten: map[string]usage{}}
 		p.units[pkg] = u
 		p.order = append(p.order, u)
 		if !pkg.Standard {
@@ -206,6 +217,7 @@ type mentions struct {
 }
 
 func (m mentions) Visit(node ast.Node) ast.Visitor {
+	m.noteUsages(node)
 	switch n := node.(type) {
 	case *ast.BlockStmt, *ast.CommentGroup:
 		return nil
@@ -213,6 +225,9 @@ func (m mentions) Visit(node ast.Node) ast.Visitor {
 		ast.Walk(m, n.Type)
 		return nil
 	case *ast.FuncDecl:
+		if n.Recv != nil { // The receiver may be an alias.
+			m.p.Need(m.p.Lookup(m.at.Pkg, Receiver(n)))
+		}
 		ast.Walk(m, n.Type)
 		return nil
 	case *ast.InterfaceType:
@@ -223,7 +238,7 @@ func (m mentions) Visit(node ast.Node) ast.Visitor {
 		}
 	case *ast.Ident:
 		decl, dotImport := m.p.inScope(m.at, n.Name)
-		m.p.needOrPromise(m.at.Pkg, n.Name, decl)
+		m.p.needOrPromise(m.at.Pkg, n.Name, decl, n)
 		if dotImport != nil {
 			m.unit.imports[dotImport] = decl.Pkg
 		}
@@ -248,16 +263,17 @@ func (m mentions) qualified(selector *ast.SelectorExpr) bool {
 	}
 	pkg := m.p.importFrom(m.at.Pkg, spec)
 	m.unit.imports[spec] = pkg
-	m.p.needOrPromise(pkg, selector.Sel.Name, m.p.Lookup(pkg, selector.Sel.Name))
+	m.p.needOrPromise(pkg, selector.Sel.Name, m.p.Lookup(pkg, selector.Sel.Name), selector)
 	return true
 }
 
-// needOrPromise needs a name's declaration. Without one, the name becomes an opaque type if it is
+// needOrPromise needs a name's declaration. Without one, the name gets a stand-in if it is
 // of the kind that something else declares: cgo, or the output that is yet to be written.
-func (p *Program) needOrPromise(pkg *Package, name string, decl *Decl) {
+func (p *Program) needOrPromise(pkg *Package, name string, decl *Decl, mention ast.Expr) {
 	p.Need(decl)
 	if decl == nil && (pkg.Path == "C" || pkg.Main && p.cfg.Promised(name)) {
-		u := p.unit(pkg)
-		u.opaque = append(u.opaque, name)
+		if u := p.unit(pkg); u.unwritten[name] == (usage{}) {
+			u.unwritten[name] = p.usages[mention]
+		}
 	}
 }
