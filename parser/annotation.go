@@ -1,10 +1,12 @@
 package parser
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/token"
 	"slices"
+	"strings"
 
 	"github.com/resilgen/resilgen/internal/directive"
 	"github.com/resilgen/resilgen/internal/settings"
@@ -133,6 +135,8 @@ func (a *annotation) readFallback() {
 			if a.claimKey("func", pair) {
 				a.refer("func", []directive.Word{pair.Value})
 			}
+		case "method":
+			a.failf(pair.Key, "%s has no setting %q; write %[1]s=%[3]s", a, pair.Key.Text, pair.Value.Text)
 		case "replay":
 			a.readValue(settings.Retry.Lookup("replay"), pair)
 		default:
@@ -146,7 +150,8 @@ func (a *annotation) readFallback() {
 
 func (a *annotation) readPolicy() {
 	if a.line.Value.Text != "" {
-		a.fail(directive.Problemf(a.line.Value, "%s takes key=value settings after a space, as in %s %s", a, a, a.example()))
+		key := cmp.Or(directive.KeyFor(a.policy, a.line.Value.Text), "name")
+		a.failf(a.line.Value, "%s takes key=value settings after a space, as in %s %s=%s", a, a, key, a.line.Value.Text)
 		return
 	}
 	if a.policy == settings.Balancer && a.onMethod {
@@ -170,19 +175,11 @@ func (a *annotation) readPolicy() {
 	}
 }
 
-// example guesses what "verb=value" was meant to be.
-func (a *annotation) example() string {
-	for _, setting := range a.policy.Settings() {
-		if _, err := setting.Parse(a.line.Value.Text); err == nil && setting.Default != "" && setting.Type != settings.Bool {
-			return setting.Key + "=" + a.line.Value.Text
-		}
-	}
-	return "name=" + a.line.Value.Text
-}
-
 func (a *annotation) unknownKey(key directive.Word) directive.Problem {
 	message := fmt.Sprintf("%s has no setting %q", a, key.Text)
 	switch {
+	case strings.HasPrefix(settings.Fold(key.Text), directive.Fallback): // as in Resilience4j's fallbackMethod
+		return directive.Problemf(key, "%s; write %s%s=Method on a line of its own", message, directive.Prefix, directive.Fallback)
 	case a.policy == settings.Bulkhead && settings.ThreadPool.Lookup(key.Text) != nil:
 		return directive.Problemf(key, "%s without type=threadpool", message)
 	case a.policy == settings.ThreadPool && settings.Bulkhead.Lookup(key.Text) != nil:

@@ -93,12 +93,8 @@ func Unknown(at Word, message string, known []string) Problem {
 func Parse(comment string) (*Line, []Problem) {
 	rest, exact := strings.CutPrefix(comment, Prefix)
 	if !exact || strings.TrimLeftFunc(rest, unicode.IsSpace) != rest {
-		if meant, ok := lookalike(comment); ok {
-			return nil, []Problem{{
-				At:      Word{Text: comment},
-				Message: fmt.Sprintf("this comment is not a directive and has no effect; write %q", meant),
-				Fix:     meant,
-			}}
+		if problems := lookalikes(comment); problems != nil {
+			return nil, problems
 		}
 		if !exact {
 			return nil, nil
@@ -121,10 +117,12 @@ func Parse(comment string) (*Line, []Problem) {
 		}
 		line.Value = head.Value
 	}
-	for _, word := range words[1:] {
+	for i, word := range words[1:] {
 		pair, ok := cut(word)
 		if !ok || pair.Key.Text == "" {
-			return line, append(problems, notPair(line, word))
+			// A setting stands by itself unless the rest of it may be in the next word.
+			alone := i+2 == len(words) || strings.Index(words[i+2].Text, "=") > 0
+			return line, append(problems, notPair(line, word, alone))
 		}
 		if problems = checkValue(pair); problems != nil {
 			return line, problems
@@ -144,14 +142,46 @@ func unknownVerb(verb Word) Problem {
 	return Unknown(verb, message, Verbs)
 }
 
-func notPair(line *Line, word Word) Problem {
-	if _, isPolicy := settings.ByDirective(line.Verb.Text); !isPolicy && line.Value.Text == "" && len(line.Pairs) == 0 {
+func notPair(line *Line, word Word, alone bool) Problem {
+	policy, isPolicy := settings.ByDirective(line.Verb.Text)
+	if !isPolicy && line.Value.Text == "" && len(line.Pairs) == 0 {
 		return Problemf(word, "%q is not key=value; write %s%s=%s", word.Text, Prefix, line.Verb.Text, strings.TrimPrefix(word.Text, "="))
 	}
 	if strings.HasPrefix(word.Text, Prefix) || slices.Contains(Verbs, word.Text) {
 		return Problemf(word, "%q is not key=value; give each directive a line of its own", word.Text)
 	}
+	if isPolicy && alone {
+		if meant := asPair(policy, word.Text); meant != "" {
+			return Problem{At: word, Message: fmt.Sprintf("%q is not key=value; write %s", word.Text, meant), Fix: meant}
+		}
+		if key := KeyFor(policy, word.Text); key != "" && len(line.Pairs) == 0 {
+			return Problemf(word, "%q is not key=value; name the setting, as in %s=%[1]s", word.Text, key)
+		}
+	}
 	return Problemf(word, "%q is not key=value; put no space around = or in a value, and start a remark with //", word.Text)
+}
+
+// asPair rewrites key:value, and a switch without its value. It returns "" for any other word.
+func asPair(policy settings.Policy, word string) string {
+	key, value, hasColon := strings.Cut(word, ":")
+	switch setting := policy.Lookup(key); {
+	case setting != nil && value != "":
+		return key + "=" + value
+	case setting != nil && !hasColon && setting.Type == settings.Bool:
+		return key + "=true"
+	}
+	return ""
+}
+
+// KeyFor guesses the setting for which a bare value was meant, or returns "".
+func KeyFor(policy settings.Policy, value string) string {
+	for _, setting := range policy.Settings() {
+		usual := setting.Default != "" || setting.Key == "limitForPeriod"
+		if _, err := setting.Parse(value); err == nil && usual && setting.Type != settings.Bool {
+			return setting.Key
+		}
+	}
+	return ""
 }
 
 func checkValue(pair Pair) []Problem {

@@ -12,6 +12,7 @@ var prose = []string{
 	"//", "/**/", "// resil", "// resil is a package", "// Add //resil:retry here.", "// //resil:retry", "////resil:retry",
 	"//resilience:high", "//other:retry", "//retry:timeout", "//nolint:revive", "// result: retry", "// resil.retry attempt=1", "// resil.Do runs a call.",
 	`// resil: bulkhead "a" is full`, "// resil retry loops end early", "/* Package resil:retry */", "//go:generate go tool resilgen",
+	"/*\ntype Old interface {\n\t//resil:retry\n}\n*/", "/*\nresil: bulkhead is full\n*/", "// resil/retry has the loop",
 }
 
 func TestProseIsLeftAlone(t *testing.T) {
@@ -39,6 +40,7 @@ func FuzzParse(f *testing.F) {
 		"//resil:retry maxAttempts=3 waitDuration=1s", "//resil:ignore=A,*b/c.D", "//resil:skip", "//resil:", "//resil: \tretry", "// resil:retry",
 		"//Resil:Retry a=b", "/*resil:retry*/", "//resil:retry a= b", "//resil:retry name=\"a\"", "//resil:retry\u00a0a=\xff", "//resil:order=a,,b",
 		"//resil:retry //resil:timeout", "/* resil:retry\n*/", "// resil:\u212Aip",
+		"/*\n * Text.\n * resil:retry\n */", "/** Resil:retry */", "//go:resilgen:retry", "//resil:retry maxAttempts:3",
 	) {
 		f.Add(seed)
 	}
