@@ -53,9 +53,9 @@ func fakes(t *testing.T, pkg *parser.Package, generated []byte, typeArgs map[str
 		if made.Type.TypeParams != nil {
 			typeParams = text(made.Type.TypeParams)
 		}
-		// The alias keeps the embedded field's name from being that of a method.
+		// The second name keeps the embedded field's name from being that of a method.
 		own := strings.TrimPrefix(self, iface.Name)
-		fmt.Fprintf(&out, "type %sBase%s = %s\n", fake, typeParams, self)
+		fmt.Fprintf(&out, "type %sBase%s interface{ %s }\n", fake, typeParams, self)
 		fmt.Fprintf(&out, "type %s%s struct { %[1]sBase%[3]s; probeRecorder *probe_.Recorder }\n", fake, typeParams, own)
 		for _, m := range iface.Methods {
 			signature := funcs[wrapper+"."+m.Name].Type

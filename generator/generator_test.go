@@ -138,7 +138,7 @@ func TestValid(t *testing.T) {
 	cases := gentest.Cases(t, "valid")
 	for _, c := range cases {
 		t.Run(c.Name, func(t *testing.T) {
-			if c.Name == "build_cgo" && !hasCgo || c.Name == "build_platforms" && runtime.GOOS == "windows" {
+			if strings.HasPrefix(c.Name, "build_cgo") && !hasCgo || c.Name == "build_platforms" && runtime.GOOS == "windows" {
 				t.Skip("the case's files are not built here")
 			}
 			for _, file := range c.Files {

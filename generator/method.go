@@ -158,9 +158,13 @@ func (m *method) nameLocals() {
 	l.Next, l.Route, l.Key = m.locals.take("next", "instance"), m.locals.take("route", "callRoute"), m.locals.take("key", "cacheKey")
 }
 
-// passArguments arranges for readers and requests to be fit for each use.
+// passArguments arranges for options, readers and requests to be fit for each use.
 func (m *method) passArguments() {
 	call := m.out.Call
+	if options := m.guard.CallOptions; options != nil {
+		call.Options = m.param(options.Param)
+		m.addOptionCheck(options)
+	}
 	for _, i := range m.guard.Rewind {
 		call.Rewinds = append(call.Rewinds, m.param(i))
 	}

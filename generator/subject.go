@@ -48,7 +48,7 @@ func newSubject(f *file, iface *parser.Interface) *subject {
 		for _, g := range []*parser.Guard{m.Guard, m.AsFallback} {
 			if g != nil {
 				s.mentionInBody(s.mentioned, g)
-				s.mentionInConstructor(g)
+				s.mentionOutside(g)
 			}
 		}
 	}
@@ -112,7 +112,8 @@ func (s *subject) mentionInBody(in *scope, g *parser.Guard) {
 	}
 }
 
-func (s *subject) mentionInConstructor(g *parser.Guard) {
+// mentionOutside reserves the names that a guard uses outside its method.
+func (s *subject) mentionOutside(g *parser.Guard) {
 	codes := g.Ignore
 	for _, p := range g.Policies {
 		for _, key := range slices.Sorted(maps.Keys(p.Code)) {
@@ -121,6 +122,9 @@ func (s *subject) mentionInConstructor(g *parser.Guard) {
 	}
 	for _, code := range codes {
 		s.mention(s.mentioned, code.Expr)
+	}
+	if g.CallOptions != nil {
+		s.mention(s.mentioned, g.CallOptions.Type)
 	}
 	if c := g.Cache; c != nil {
 		s.mention(s.mentioned, slices.Concat(c.Clone, c.ScopeType))

@@ -90,17 +90,15 @@ func (w *wrapper) describeResilient() {
 		return
 	}
 	doc := fmt.Sprintf("lets %s embed, unexported, the methods that this package cannot declare.", out.Name)
-	out.Next = w.declare("Next", doc, templates.Type{AliasOf: out.Interface}, w.members)
+	out.Next = w.declare("Next", doc, templates.Type{Embeds: out.Interface}, w.members)
 	w.members.reserve(out.Next)
 }
 
 func (w *wrapper) describeBalanced() {
 	out, l := w.out, w.out.Locals
 	closer := "Close"
-	if i := slices.IndexFunc(w.iface.Methods, func(m *parser.Method) bool { return m.Name == closer }); i >= 0 {
-		if m := w.iface.Methods[i]; len(m.Params) > 0 || len(m.Results) != 1 || !m.Fallible {
-			closer = w.member("CloseBalancer")
-		}
+	if slices.ContainsFunc(w.iface.Methods, func(m *parser.Method) bool { return m.Name == closer && !m.IsCloser() }) {
+		closer = w.member("CloseBalancer")
 	}
 	w.members.reserve(closer)
 	out.Next = w.member("balancer")
@@ -127,6 +125,21 @@ func (w *wrapper) nameHelper(m *parser.Method) {
 			w.nameHelper(m.AsFallback.Fallback.Method)
 		}
 	}
+}
+
+// addOptionCheck gives the wrapper, once, the method that refuses unsafe call options.
+func (w *wrapper) addOptionCheck(options *parser.CallOptions) {
+	if w.out.OptionCheck != nil {
+		return
+	}
+	check := &templates.OptionCheck{Name: w.member("checkOptions"), Type: w.source(options.Type)}
+	locals := w.mentioned.inner()
+	w.reserveImports(locals, templates.ErrorsPath)
+	check.List, check.Item = locals.take("opts"), locals.take("opt")
+	for _, refused := range options.Refused {
+		check.Refused = append(check.Refused, w.source(refused))
+	}
+	w.out.OptionCheck = check
 }
 
 func (w *wrapper) pipeline(m *parser.Method, g *parser.Guard, asFallback bool) *templates.Pipeline {

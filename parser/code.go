@@ -77,13 +77,19 @@ func (a *annotation) findPackage(word directive.Word, qualifier string) *load.Pa
 	at := a.src.decl
 	var pkg *load.Package
 	if token.IsIdentifier(qualifier) {
-		pkg = a.program.Imported(at, qualifier)
+		// Only a blank import compiles when nothing but a directive uses the package.
+		if pkg = a.program.Imported(at, qualifier); pkg == nil {
+			pkg = a.program.BlankImported(at, qualifier)
+		}
 	}
 	byPath := pkg == nil
 	if byPath {
 		pkg = a.program.Import(qualifier)
 	}
 	switch {
+	case pkg.Err != nil && byPath && qualifier == at.Pkg.Name:
+		bare := strings.Replace(word.Text, qualifier+".", "", 1)
+		a.fail(directive.Problem{At: word, Fix: bare, Message: fmt.Sprintf("%s is this package; write %s", qualifier, bare)})
 	case pkg.Err != nil && byPath && !strings.Contains(qualifier, "/"):
 		a.failf(word, "%s does not import a package named %s; write the full import path, as in net/http.ErrServerClosed", at.File.Name, qualifier)
 	case pkg.Err != nil:

@@ -104,6 +104,9 @@ func (b *builder) guard(m *method, active directives) *Guard {
 	b.readLiveness(m, guards, g)
 	b.checkTimeout(m, sound[settings.TimeLimiter.Directive()])
 	b.readArguments(m, sound, g)
+	if g.Detached {
+		b.readCallOptions(m, g)
+	}
 	if a := sound[settings.Cache.Directive()]; a != nil {
 		g.Cache = b.cache(a, m, g)
 	}

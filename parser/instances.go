@@ -67,11 +67,13 @@ func (r *run) unite(packages []*Package) {
 	}
 }
 
-// ofInstance returns the values that belong to the instance rather than to the method.
-func (p *Policy) ofInstance() settings.Values {
+// OfInstance returns the values that belong to the instance rather than to the method. A result
+// predicate is the method's, since it takes that method's result.
+func (p *Policy) OfInstance() settings.Values {
 	values := maps.Clone(p.Values)
 	maps.DeleteFunc(values, func(key string, _ settings.Value) bool {
-		return p.Kind.Lookup(key).OfMethod()
+		setting := p.Kind.Lookup(key)
+		return setting.OfMethod() || setting.Type == settings.Result
 	})
 	return values
 }
@@ -90,7 +92,7 @@ func (r *run) agree(uses []use) bool {
 			continue
 		}
 		var err error
-		united, err = settings.Unite(united, u.ofInstance())
+		united, err = settings.Unite(united, u.OfInstance())
 		r.reportValues(err, u.Policy)
 	}
 	if len(r.diagnostics) == before {
@@ -107,6 +109,9 @@ func (r *run) checkTogether(p *Policy, united settings.Values) {
 				r.reportValues(value.Errorf("%s has no effect without type=adaptive", key), p)
 			}
 		}
+	}
+	if value, ok := united["maxKeys"]; ok && !p.Named && p.Values.Text("key") == "" {
+		r.reportValues(value.Errorf("maxKeys has no effect without key"), p)
 	}
 	if len(united) == 0 || p.Kind == settings.RateLimiter || united.Text("baseConfig") != "" {
 		return
@@ -162,7 +167,7 @@ func share(uses []use) {
 		if said[groupOf(u)] == nil {
 			said[groupOf(u)] = settings.Values{}
 		}
-		maps.Copy(said[groupOf(u)], u.ofInstance())
+		maps.Copy(said[groupOf(u)], u.OfInstance())
 	}
 	for _, u := range uses {
 		values := settings.Values{}

@@ -58,6 +58,11 @@ type Method struct {
 	AsFallback *Guard
 }
 
+// IsCloser reports whether the method is Close() error, which a balanced wrapper answers itself.
+func (m *Method) IsCloser() bool {
+	return m.Name == "Close" && len(m.Params) == 0 && len(m.Results) == 1 && m.Fallible
+}
+
 // Var is a parameter, a result or a type parameter.
 type Var struct {
 	Name string // as written, so possibly "" or "_"
@@ -97,6 +102,16 @@ type Guard struct {
 	// ClosesBody says that the method is shaped like RoundTrip, and so must close the body of a
 	// request that it refuses.
 	ClosesBody bool
+	// CallOptions is set for a Detached method that takes gRPC's.
+	CallOptions *CallOptions
+}
+
+// CallOptions is a list of options, some of which make the callee write to the caller's variables.
+// An attempt that outlives the call would race with the caller, so a call with one is refused.
+type CallOptions struct {
+	Param   int
+	Type    Expr   // of one option
+	Refused []Expr // types
 }
 
 // Policy is one use of a policy.

@@ -113,7 +113,7 @@ func (b *builder) readArguments(m *method, active directives, g *Guard) {
 		seekable := reads.in(t, false) && seeks.in(t, false)
 		if seekable && !g.Detached {
 			g.Rewind = append(g.Rewind, i)
-		} else if culprit != nil {
+		} else if culprit != nil && (!g.Detached || b.checkOutput(culprit, m, i)) {
 			b.checkOneShot(culprit, m, i, seekable)
 		}
 	}

@@ -45,7 +45,8 @@ func (shape methodShape) in(t types.Type, addressable bool) bool {
 
 var (
 	intType, int64Type = types.Typ[types.Int], types.Typ[types.Int64]
-	transfer           = funcType([]types.Type{types.NewSlice(types.Typ[types.Byte])}, intType, errorType)
+	bytesType          = types.NewSlice(types.Typ[types.Byte])
+	transfer           = funcType([]types.Type{bytesType}, intType, errorType)
 
 	reads    = methodShape{"Read", transfer}
 	writes   = methodShape{"Write", transfer}

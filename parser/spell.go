@@ -208,6 +208,7 @@ func (s *speller) array(t *types.Array) {
 		s.expr = append(s.expr, length.expr...)
 	} else {
 		s.text(strconv.FormatInt(t.Len(), 10))
+		s.block("%s", length.obstacle)
 	}
 	s.text("]")
 	s.typ(t.Elem())
@@ -230,7 +231,13 @@ func (s *speller) constant(expr ast.Expr, uses map[*ast.Ident]types.Object) bool
 		s.text(e.Value)
 		return e.Kind == token.INT
 	case *ast.Ident:
-		if uses[e] == nil || !s.canName(uses[e]) {
+		if uses[e] == nil {
+			return false
+		}
+		if !s.canName(uses[e]) {
+			if pkg := uses[e].Pkg(); pkg != nil && pkg.Path() == "C" { // whose values are not known
+				s.block("C.%s, which only its own file can name; give the array's length a Go name", e.Name)
+			}
 			return false
 		}
 		s.expr = append(s.expr, s.part(uses[e]))

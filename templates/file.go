@@ -14,6 +14,7 @@ import (
 // The packages that generated code uses on its own account.
 const (
 	ContextPath = "context"
+	ErrorsPath  = "errors"
 	MathPath    = "math"
 	StrconvPath = "strconv"
 	ResilPath   = "github.com/resilgen/resilgen/runtime/resil"
@@ -44,12 +45,12 @@ type Import struct{ Alias, Path string }
 // Var is a parameter, a result, a type parameter or a field. Its Name may be "".
 type Var struct{ Name, Type string }
 
-// Type is a helper type: an alias, or else a struct.
+// Type is a helper type: an interface that embeds another, or else a struct.
 type Type struct {
 	Name       string
 	Doc        string
 	TypeParams []Var
-	AliasOf    string
+	Embeds     string
 	Results    bool // whether the struct is a method's results, which the runtime must be told
 	Fields     []Var
 }
@@ -102,8 +103,8 @@ func importBlock(groups [][]Import) jen.Code {
 
 func (f *File) helperType(t Type) jen.Code {
 	decl := doc(t.Doc).Type().Id(t.Name).Add(typeParams(t.TypeParams))
-	if t.AliasOf != "" {
-		return decl.Op("=").Id(t.AliasOf)
+	if t.Embeds != "" { // An alias would not do: a line such as //go:build go1.18 forbids generic ones.
+		return decl.Id("interface{ " + t.Embeds + " }")
 	}
 	return decl.StructFunc(func(g *jen.Group) {
 		if t.Results {

@@ -35,6 +35,7 @@ type Call struct {
 	Fields []string
 
 	Keys     []Key
+	Options  string   // the parameter to give to the wrapper's OptionCheck, or ""
 	Rewinds  []string // parameters
 	Replays  []Replay
 	Fallback *Fallback
@@ -129,7 +130,7 @@ func (b body) resultList() []jen.Code {
 }
 
 func (b body) prelude() []jen.Code {
-	var list []jen.Code
+	list := b.checkOptions()
 	for _, c := range b.RequestContexts {
 		list = append(list,
 			jen.Id(c.Var).Op(":=").Add(b.background()),

@@ -15,7 +15,7 @@ type Wrapper struct {
 
 	// Next is the field that holds the implementation, or the balancer if there is one.
 	Next string
-	// Embeds says that Next is an embedded alias of the interface.
+	// Embeds says that Next is an embedded type with the interface's methods.
 	Embeds   bool
 	Balancer *Balancer
 
@@ -23,6 +23,8 @@ type Wrapper struct {
 	Locals    ConstructorLocals
 	Pipelines []*Pipeline
 	Methods   []*Method
+	// OptionCheck is set if any Call has Options.
+	OptionCheck *OptionCheck
 }
 
 // ConstructorLocals names the constructor's parameters and variables.
@@ -77,6 +79,9 @@ func (f *File) wrapper(w *Wrapper) []jen.Code {
 	decls := []jen.Code{f.wrapperType(w), assertion(w), f.constructor(w)}
 	for _, m := range w.Methods {
 		decls = append(decls, f.method(w, m))
+	}
+	if w.OptionCheck != nil {
+		decls = append(decls, f.optionCheck(w))
 	}
 	if b := w.Balancer; b != nil {
 		decls = append(decls, doc(b.CloseDoc).Add(receiver(w)).Id(b.Close).Params().Error().Block(

@@ -77,6 +77,9 @@ func Explain(packages []*parser.Package, config *settings.Config) *Explanation {
 	for _, pkg := range packages {
 		for _, iface := range pkg.Interfaces {
 			for _, m := range iface.Methods {
+				if iface.Balance != nil && m.IsCloser() { // It closes the balancer, and runs no chain.
+					continue
+				}
 				method := Method{Name: m.Pipeline, Package: iface.File.Package.Path, Call: e.call(iface, m, m.Guard)}
 				if m.Pos.IsValid() {
 					method.Position = m.Pos.String()

@@ -44,8 +44,8 @@ func newCatalogue(packages []*parser.Package) *catalogue {
 			in = &instance{kind: p.Kind, name: p.Instance, values: settings.Values{}}
 			known[id], c.all = in, append(c.all, in)
 		}
-		for key, value := range p.Values {
-			if _, have := in.values[key]; !have && !ofMethod(p.Kind.Lookup(key)) {
+		for key, value := range p.OfInstance() {
+			if _, have := in.values[key]; !have {
 				in.values[key] = value
 			}
 		}
@@ -77,18 +77,13 @@ func policiesOf(g *parser.Guard) []*parser.Policy {
 	return g.Policies
 }
 
-// ofMethod reports whether an annotation's value for s concerns its own method alone.
-func ofMethod(s *settings.Setting) bool {
-	return s.OfMethod() || s.Type == settings.Result
-}
-
 // resolve returns the instance's values as use, which may be nil, sees them. The error is the one
 // that a constructor would give, and the values are then the best that can be had.
 func (in *instance) resolve(config *settings.Config, use *parser.Policy) (settings.Values, error) {
 	annotated := maps.Clone(in.values)
 	if use != nil {
 		for key, value := range use.Values {
-			if s := in.kind.Lookup(key); ofMethod(s) && (s.Type != settings.Result || use.Code[key] != nil) {
+			if _, shared := annotated[key]; !shared {
 				annotated[key] = value
 			}
 		}

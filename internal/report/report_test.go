@@ -136,12 +136,10 @@ func TestExplain(t *testing.T) {
 }
 
 func TestExplainGivesEachMethodItsOwnResultPredicate(t *testing.T) {
-	packages, _ := annotate(t, "retry name=r resultPredicate=isEmpty")
+	packages, _ := annotate(t, "retry name=r")
 	iface := packages[0].Interfaces[0]
-	// The parser shares an instance's values among its uses, but not their code.
-	own := *iface.Methods[0].Guard.Policies[0]
-	own.Code = map[string][]parser.Code{"resultPredicate": {{Name: "isEmpty"}}}
-	iface.Methods = append(iface.Methods, &parser.Method{Name: "N", Pipeline: "p.I.N", Guard: &parser.Guard{Policies: []*parser.Policy{&own}}})
+	own := annotation(t, "retry", []string{"name=r", "resultPredicate=isEmpty"})
+	iface.Methods = append(iface.Methods, &parser.Method{Name: "N", Pipeline: "p.I.N", Guard: &parser.Guard{Policies: []*parser.Policy{own}}})
 	for i, m := range Explain(packages, new(settings.Config)).Methods {
 		if has := strings.Contains(fmt.Sprint(m.Policies[0].Values), "isEmpty"); has != (i == 1) || m.Policies[0].Users != 2 {
 			t.Errorf("%s has %+v", m.Name, m.Policies[0])
