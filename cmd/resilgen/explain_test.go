@@ -88,3 +88,10 @@ func TestExplainCommand(t *testing.T) {
 	r.write("store.go", "package store\n")
 	r.run("explain", exitOK, "no annotated interface")
 }
+
+func TestExplainGivesABalancersCloseNoChain(t *testing.T) {
+	p := newProject(t, "-- api.go --\npackage m\n\n//resil:balance\n//resil:retry\ntype Store interface {\n\tPing() error\n\tClose() error\n}\n")
+	if out := p.resilgen("explain", exitOK, "m.Store.Ping"); strings.Contains(out, "m.Store.Close") {
+		t.Errorf("Close is explained as a call:\n%s", out)
+	}
+}

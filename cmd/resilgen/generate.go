@@ -91,13 +91,11 @@ func apply(changes []change) error {
 		}
 	}()
 	for i, c := range changes {
-		if c.new == nil {
-			continue
-		}
-		// The go command passes over names that start with a dot.
+		// The go command passes over names that start with a dot. For a file that is to go, an
+		// empty one shows that the folder can be changed.
 		staged[i] = filepath.Join(filepath.Dir(c.path), fmt.Sprintf(".%s.%d", filepath.Base(c.path), os.Getpid()))
 		if err := os.WriteFile(staged[i], c.new, 0o666); err != nil {
-			return err
+			return fmt.Errorf("cannot change %s: %w", c.path, errors.Unwrap(err)) // The cause names the staged file.
 		}
 	}
 	for i, c := range changes {

@@ -97,14 +97,13 @@ func TestAMistakeAnywhereLeavesEveryFileAlone(t *testing.T) {
 
 func TestAFailedWriteLeavesEveryFileAlone(t *testing.T) {
 	p := newProject(t, "-- kept.go --\nold\n-- gone.go --\nold\n")
-	err := apply([]change{
-		{path: p.Path("gone.go")},
-		{path: p.Path("kept.go"), new: []byte("new")},
-		{path: p.Path("no/such/folder.go"), new: []byte("new")},
-	})
-	entries, _ := os.ReadDir(p.Dir)
-	if err == nil || p.Read("kept.go")+p.Read("gone.go") != "old\nold\n" || len(entries) != 3 {
-		t.Errorf("got %v, and left %v", err, entries)
+	for _, content := range [][]byte{[]byte("new"), nil} { // a write, then a removal
+		failing := change{path: p.Path("no/such/folder.go"), new: content}
+		err := apply([]change{{path: p.Path("gone.go")}, {path: p.Path("kept.go"), new: []byte("new")}, failing})
+		entries, _ := os.ReadDir(p.Dir)
+		if err == nil || !strings.Contains(err.Error(), failing.path) || p.Read("kept.go")+p.Read("gone.go") != "old\nold\n" || len(entries) != 3 {
+			t.Errorf("got %v, and left %v", err, entries)
+		}
 	}
 }
 
@@ -232,4 +231,22 @@ func TestWorkspace(t *testing.T) {
 	p.has("lib/resil_gen.go", "resil_gen.go")
 	p.resilgen("check .", exitOK) // with the library as a dependency, not a root
 	p.Go(p.env[0], "build", "work")
+}
+
+func TestAModuleNamedAfterAFolderOfTheStandardLibrary(t *testing.T) {
+	p := newProject(t, `-- row.go --
+package database
+
+type Row struct{}
+-- store/api.go --
+package store
+
+import "database"
+
+//resil:retry
+type Store interface{ Load() (database.Row, error) }
+`)
+	p.Write("go.mod", gentest.GoMod(t, "database"))
+	p.resilgen("./store", exitOK)
+	p.has("store/resil_gen.go")
 }

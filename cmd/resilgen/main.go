@@ -7,12 +7,14 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"go/token"
 	"io"
 	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
 
+	"github.com/resilgen/resilgen/internal/suggest"
 	"github.com/resilgen/resilgen/parser"
 )
 
@@ -96,6 +98,8 @@ func run(inv *invocation, args []string) int {
 			cmd, args = commands[i], args[1:]
 		} else if args[0] == "help" {
 			return run(inv, append(slices.Clone(args[1:]), "-h"))
+		} else if args[0] == "-version" || args[0] == "--version" {
+			return run(inv, []string{"version"})
 		}
 	}
 	flags := flag.NewFlagSet(cmd.name, flag.ContinueOnError)
@@ -116,7 +120,29 @@ func run(inv *invocation, args []string) int {
 		fmt.Fprintf(inv.stderr, "resilgen: %v\nRun \"%s -h\" for usage.\n", err, strings.TrimSpace("resilgen "+cmd.name))
 		return exitFailure
 	}
-	return finish(inv, action(inv))
+	err = action(inv)
+	if _, inSource := errors.AsType[parser.Diagnostics](err); err != nil && !inSource && cmd.name == "" {
+		err = fmt.Errorf("%w%s", err, commandHint(inv.patterns))
+	}
+	return finish(inv, err)
+}
+
+// commandHint is for a run that failed, if what it took for a package may have been meant as a command.
+func commandHint(patterns []string) string {
+	if len(patterns) == 0 {
+		return ""
+	}
+	if patterns[0] == "generate" || patterns[0] == "gen" {
+		return "\nTo generate, name only the packages, as in resilgen ./..."
+	}
+	var names []string
+	for _, c := range commands[1:] {
+		names = append(names, c.name)
+	}
+	if meant := suggest.Closest(patterns[0], names); meant != "" && token.IsIdentifier(patterns[0]) {
+		return fmt.Sprintf("\nDid you mean the command %q?", meant)
+	}
+	return ""
 }
 
 func checkPatterns(cmd command, patterns []string) error {

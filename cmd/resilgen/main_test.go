@@ -67,6 +67,7 @@ func TestVersion(t *testing.T) {
 	version = "v1.2.3"
 	defer func() { version = "" }()
 	p.resilgen("version", exitOK, "resilgen v1.2.3\n")
+	p.resilgen("--version", exitOK, "resilgen v1.2.3\n")
 }
 
 func TestBadPatterns(t *testing.T) {
@@ -76,7 +77,8 @@ func TestBadPatterns(t *testing.T) {
 	p.resilgen("./empty/...", exitFailure, "no packages match ./empty/...")
 	p.resilgen("api.go", exitFailure, "rather than files")
 	p.resilgen("io", exitFailure, "outside the main module")
-	p.resilgen("chek", exitFailure, "chek")
+	p.resilgen("chek", exitFailure, "chek", `Did you mean the command "check"?`)
+	p.resilgen("generate ./...", exitFailure, "name only the packages")
 	p.Write("go.mod", "modul x\n")
 	p.resilgen("", exitFailure, "go.mod")
 	p.has()
