@@ -169,7 +169,12 @@ func (m *method) passArguments() {
 		call.Rewinds = append(call.Rewinds, m.param(i))
 	}
 	for _, i := range m.guard.Replay {
-		replay := templates.Replay{Var: m.locals.take("replay"), Request: m.param(i), Finish: m.guard.ClosesBody}
+		replay := templates.Replay{Var: m.locals.take("replay"), Request: m.param(i)}
+		if m.guard.ClosesBody {
+			replay.End = "Finish"
+		} else if m.guard.Detached {
+			replay.End = "Release"
+		}
 		if m.model.Context != (parser.Context{Kind: parser.RequestContext, Param: i}) {
 			// The call's context came another way, and the request keeps its own.
 			replay.Context = m.locals.take(replay.Request + "Ctx")

@@ -53,7 +53,7 @@ type RequestContext struct{ Var, Request string }
 type Replay struct {
 	Var, Request string
 	Context      string // the variable with the context to give it, or "" for that of the attempt
-	Finish       bool
+	End          string // the method to defer, or ""
 }
 
 // Fallback is a call with the method's arguments.
@@ -139,8 +139,8 @@ func (b body) prelude() []jen.Code {
 	}
 	for _, r := range b.Replays {
 		list = append(list, jen.Id(r.Var).Op(":=").Add(b.qualified(HTTPPath, "NewReplay")).Call(jen.Id(r.Request)))
-		if r.Finish {
-			list = append(list, jen.Defer().Id(r.Var).Dot("Finish").Call())
+		if r.End != "" {
+			list = append(list, jen.Defer().Id(r.Var).Dot(r.End).Call())
 		}
 	}
 	list = append(list, b.keyStatements()...)

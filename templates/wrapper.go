@@ -1,6 +1,8 @@
 package templates
 
 import (
+	"slices"
+
 	"github.com/dave/jennifer/jen"
 )
 
@@ -142,10 +144,14 @@ func (f *File) constructor(w *Wrapper) jen.Code {
 			g.Id(w.Receiver).Dot(p.Field).Op("=").Id(l.Builder).Dot("Pipeline").Call(f.pipelineArgs(p)...)
 		}
 		g.If(jen.Id(l.Err).Op(":=").Id(l.Builder).Dot("Err").Call(), jen.Id(l.Err).Op("!=").Nil()).Block(fail())
+		if slices.ContainsFunc(w.Pipelines, func(p *Pipeline) bool { return p.Cache != nil }) {
+			g.Var().Id(l.Err).Error()
+		}
 		for _, p := range w.Pipelines {
 			if c := p.Cache; c != nil {
-				g.Id(w.Receiver).Dot(c.Field).Op("=").Add(f.resil("NewCache")).Types(ids(c.KeyType, c.ValueType)...).
+				g.List(jen.Id(w.Receiver).Dot(c.Field), jen.Id(l.Err)).Op("=").Add(f.resil("NewCache")).Types(ids(c.KeyType, c.ValueType)...).
 					Call(jen.Id(w.Receiver).Dot(p.Field), cloner(c, l.Value))
+				g.If(jen.Id(l.Err).Op("!=").Nil()).Block(fail())
 			}
 		}
 		if b := w.Balancer; b != nil {

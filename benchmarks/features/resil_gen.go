@@ -84,7 +84,11 @@ func NewResilientService(next Service, reg *resil.Registry) (*ResilientService, 
 	if err := b.Err(); err != nil {
 		return nil, err
 	}
-	w.cachedCache = resil.NewCache[string, int](w.cached, nil)
+	var err error
+	w.cachedCache, err = resil.NewCache[string, int](w.cached, nil)
+	if err != nil {
+		return nil, err
+	}
 	return w, nil
 }
 

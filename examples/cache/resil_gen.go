@@ -32,7 +32,11 @@ func NewResilientPlans(next Plans, reg *resil.Registry) (*ResilientPlans, error)
 	if err := b.Err(); err != nil {
 		return nil, err
 	}
-	w.featuresCache = resil.NewCache[plansFeaturesKey, []string](w.features, copyFeatures)
+	var err error
+	w.featuresCache, err = resil.NewCache[plansFeaturesKey, []string](w.features, copyFeatures)
+	if err != nil {
+		return nil, err
+	}
 	return w, nil
 }
 

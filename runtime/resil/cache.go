@@ -46,25 +46,23 @@ type Cache[K comparable, T any] struct {
 	pipe   *Pipeline
 	policy *cachePolicy
 	clone  func(T) T
-	err    error // why the cache cannot be used
 	slots  keyed.Table[K, *cacheSlot[T]]
 }
 
 // NewCache returns an empty cache with the settings of the pipeline's [UseCache]. If clone is not
-// nil, each caller gets a copy made by it; otherwise callers share what the result points to. A
-// pipeline without UseCache, or a live result type, makes every call fail.
-func NewCache[K comparable, T any](p *Pipeline, clone func(T) T) *Cache[K, T] {
-	c := &Cache[K, T]{pipe: p, clone: clone}
-	c.slots.Worth = c.worth
-	switch g := p.members[settings.Cache].group; {
+// nil, each caller gets a copy made by it; otherwise callers share what the result points to. It
+// fails if T is live.
+func NewCache[K comparable, T any](p *Pipeline, clone func(T) T) (*Cache[K, T], error) {
+	g := p.members[settings.Cache].group
+	switch {
 	case g == nil:
-		c.err = fmt.Errorf("resil: pipeline %q has no resil.UseCache", p.name)
+		return nil, fmt.Errorf("resil: pipeline %q has no resil.UseCache", p.name)
 	case livenessOf[T](p) == live.Live:
-		c.err = fmt.Errorf("resil: pipeline %q: a %v can be used only once, so it cannot be cached", p.name, shapeOf[T](p).Type)
-	default:
-		c.policy = g.base.(*cachePolicy)
+		return nil, fmt.Errorf("resil: pipeline %q: a %v can be used only once, so it cannot be cached", p.name, shapeOf[T](p).Type)
 	}
-	return c
+	c := &Cache[K, T]{pipe: p, policy: g.base.(*cachePolicy), clone: clone}
+	c.slots.Worth = c.worth
+	return c, nil
 }
 
 type cacheSlot[T any] struct {
@@ -108,9 +106,6 @@ func (c *Cache[K, T]) Do(
 	ctx context.Context, key K, load func(context.Context) (T, error), fallback func(ctx context.Context, cause error) (T, error),
 ) (v T, err error) {
 	var f frame
-	if c.err != nil {
-		return v, c.err
-	}
 	if err = ctx.Err(); err != nil && !c.pipe.runsLate(ctx, &f) {
 		return v, err
 	}

@@ -18,8 +18,14 @@ import (
 
 func ownCache[K comparable, T any](t *testing.T, clone func(T) T, settings ...string) *resil.Cache[K, T] {
 	t.Helper()
-	p := newRig(t, resil.UseCache(settings...), resil.Ignore(namedAbsent)).p
-	return resil.NewCache[K](p, clone)
+	return cacheOf[K](newRig(t, resil.UseCache(settings...), resil.Ignore(namedAbsent)), clone)
+}
+
+func cacheOf[K comparable, T any](r *rig, clone func(T) T) *resil.Cache[K, T] {
+	r.Helper()
+	cache, err := resil.NewCache[K](r.p, clone)
+	r.wantErr(err, nil)
+	return cache
 }
 
 func TestCacheServesFreshThenStaleThenNothing(t *testing.T) {
@@ -159,9 +165,9 @@ func TestCacheIsBoundedAndKeepsWhatIsUsed(t *testing.T) {
 }
 
 func TestCachesOfOneNameShareNoEntries(t *testing.T) {
-	p := newRig(t, resil.UseCache()).p
+	r := newRig(t, resil.UseCache())
 	for want := range 2 {
-		if got, _ := resil.NewCache[string, int](p, nil).Do(t.Context(), "a", func(context.Context) (int, error) { return want, nil }, nil); got != want {
+		if got, _ := cacheOf[string, int](r, nil).Do(t.Context(), "a", func(context.Context) (int, error) { return want, nil }, nil); got != want {
 			t.Errorf("got %d, want %d", got, want)
 		}
 	}
@@ -169,9 +175,10 @@ func TestCachesOfOneNameShareNoEntries(t *testing.T) {
 
 func TestCacheNeverSharesAStream(t *testing.T) {
 	open := func(context.Context) (io.Reader, error) { return io.NopCloser(strings.NewReader("text")), nil }
-	if _, err := ownCache[string, io.Reader](t, nil).Do(t.Context(), "a", open, nil); err == nil || !strings.Contains(err.Error(), "cannot be cached") {
-		t.Errorf("a live type: got %v", err)
-	}
+	_, err := resil.NewCache[string, io.Reader](newRig(t, resil.UseCache()).p, nil)
+	wantMention(t, err, "io.Reader", "cannot be cached")
+	_, err = resil.NewCache[string, int](newRig(t).p, nil)
+	wantMention(t, err, "UseCache")
 	hidden := ownCache[string, any](t, nil)
 	for range 2 {
 		v, err := hidden.Do(t.Context(), "a", func(ctx context.Context) (any, error) { return open(ctx) }, nil)

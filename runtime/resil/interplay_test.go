@@ -110,7 +110,7 @@ func TestFailedResultIsNoSuccessToAnyPolicy(t *testing.T) {
 	answer := func(status int) callee { return func(context.Context) (int, error) { return status, nil } }
 
 	onFakeClock(t, "cache", func(t *testing.T) {
-		cache := resil.NewCache[string, int](newRig(t, resil.UseCache(), judging).p, nil)
+		cache := cacheOf[string, int](newRig(t, resil.UseCache(), judging), nil)
 		for _, step := range []struct{ backend, want int }{{503, 503}, {200, 200}, {503, 200}, {201, 201}} {
 			got, _ := cache.Do(t.Context(), "a", answer(step.backend), nil)
 			wantSame(t, "status", got, step.want)
@@ -156,7 +156,7 @@ func TestLateFallbackAnswersFromAnotherGoroutine(t *testing.T) {
 
 func TestFailingKeysLeaveStaleAnswersAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cache := resil.NewCache[int, int](newRig(t, resil.UseCache("maxEntries=100")).p, nil)
+		cache := ownCache[int, int](t, nil, "maxEntries=100")
 		for key := range 100 {
 			_, _ = cache.Do(t.Context(), key, returning(nil), nil)
 		}

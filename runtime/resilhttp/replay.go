@@ -58,7 +58,7 @@ func (r *Replay) Request(ctx context.Context) (*http.Request, error) {
 	return req, nil
 }
 
-// clone returns nil after Finish, when the caller may be changing the request.
+// clone returns nil after Release, when the caller may be changing the request.
 func (r *Replay) clone(ctx context.Context) (req *http.Request, needsBody bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -72,14 +72,20 @@ func (r *Replay) clone(ctx context.Context) (req *http.Request, needsBody bool) 
 	return req, needsBody
 }
 
-// Finish gives the request back to the caller: an attempt that starts later does not touch it. It
-// closes the body if no attempt took it, as a RoundTripper must.
+// Release gives the request back to the caller: an attempt that starts later does not touch it.
+func (r *Replay) Release() { r.release() }
+
+// Finish is Release that also closes the body if no attempt took it, as a RoundTripper must.
 func (r *Replay) Finish() {
-	r.mu.Lock()
-	unsent := !r.finished && !r.taken && r.hasBody()
-	r.finished = true
-	r.mu.Unlock()
-	if unsent {
+	if r.release() {
 		_ = r.request.Body.Close()
 	}
+}
+
+func (r *Replay) release() (unsent bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	unsent = !r.finished && !r.taken && r.hasBody()
+	r.finished = true
+	return unsent
 }

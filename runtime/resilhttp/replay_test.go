@@ -120,6 +120,15 @@ func TestFinishClosesABodyThatNoAttemptTook(t *testing.T) {
 	}
 }
 
+func TestReleaseStopsLateAttemptsAndLeavesTheBodyOpen(t *testing.T) {
+	req, body := orderRequest(nil)
+	replay := resilhttp.NewReplay(req)
+	replay.Release()
+	if _, err := replay.Request(t.Context()); err == nil || body.closes != 0 {
+		t.Errorf("the body was closed %d times, and a late attempt got the error %v", body.closes, err)
+	}
+}
+
 // An abandoned or hedged attempt may get its turn only after the caller has begun to reuse the request.
 func TestNoAttemptReadsTheRequestAfterFinish(t *testing.T) {
 	req, _ := orderRequest(anotherOrder)

@@ -91,7 +91,10 @@ func TestSpanEvents(t *testing.T) {
 func TestStaleAnswerInAScope(t *testing.T) {
 	reg := metricstest.Registry(t, nil)
 	defer resilotel.AnnotateSpans(reg)()
-	cache := resil.NewCache[int, int](metricstest.Pipeline(t, reg.Scope("replica"), "x\xff", resil.UseCache("ttl=0")), nil)
+	cache, err := resil.NewCache[int, int](metricstest.Pipeline(t, reg.Scope("replica"), "x\xff", resil.UseCache("ttl=0")), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	got := eventsOf(t, func(ctx context.Context) {
 		for _, err := range []error{nil, metricstest.ErrDown} {
 			_, _ = cache.Do(ctx, 0, func(context.Context) (int, error) { return 0, err }, nil)

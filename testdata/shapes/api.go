@@ -117,3 +117,9 @@ type Spares interface {
 	Part(ctx context.Context) (string, error)
 	Spare(ctx context.Context) (string, error)
 }
+
+// Prober may leave attempts running, and the request stays the caller's.
+type Prober interface {
+	//resil:hedge
+	Probe(req *http.Request) (int, error)
+}

@@ -174,7 +174,10 @@ var scenarios = map[string]func(*testing.T, *resil.Registry) map[string]float64{
 		}
 	},
 	"cache": func(t *testing.T, reg *resil.Registry) map[string]float64 {
-		cache := resil.NewCache[int, int](metricstest.Pipeline(t, reg, "x", resil.UseCache("ttl=1m")), nil)
+		cache, err := resil.NewCache[int, int](metricstest.Pipeline(t, reg, "x", resil.UseCache("ttl=1m")), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
 		for _, err := range []error{nil, nil, nil, nil, metricstest.ErrDown} {
 			_, _ = cache.Do(t.Context(), 0, func(context.Context) (int, error) { return 0, err }, nil)
 			time.Sleep(16 * time.Second)

@@ -108,3 +108,18 @@ type Fleet interface {
 	Once(ctx context.Context) (string, error)
 	Name() string
 }
+
+// Spares is balanced, and falls back to a method with no directives.
+//
+//resil:balance
+type Spares interface {
+	//resil:fallback=Spare
+	Part(ctx context.Context) (string, error)
+	Spare(ctx context.Context) (string, error)
+}
+
+// Prober may leave attempts running, and the request stays the caller's.
+type Prober interface {
+	//resil:hedge
+	Probe(req *http.Request) (int, error)
+}

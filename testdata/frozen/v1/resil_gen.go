@@ -357,10 +357,14 @@ func NewResilientCatalog[T any](next Catalog[T], reg *resil.Registry) (*Resilien
 	if err := b.Err(); err != nil {
 		return nil, err
 	}
-	w.listCache = resil.NewCache[catalogListKey[T], catalogListResults[T]](w.list, func(v catalogListResults[T]) catalogListResults[T] {
+	var err error
+	w.listCache, err = resil.NewCache[catalogListKey[T], catalogListResults[T]](w.list, func(v catalogListResults[T]) catalogListResults[T] {
 		v.Items = slices.Clone[[]T, T](v.Items)
 		return v
 	})
+	if err != nil {
+		return nil, err
+	}
 	return w, nil
 }
 
@@ -478,6 +482,147 @@ func (w *BalancedFleet) Name() string {
 // Close stops the balancer and closes the instances that it made.
 func (w *BalancedFleet) Close() error {
 	return w.balancer.Close()
+}
+
+// ResilientSpares implements Spares by guarding the calls to another implementation.
+type ResilientSpares struct {
+	next Spares
+
+	part *resil.Pipeline
+}
+
+var _ Spares = (*ResilientSpares)(nil)
+
+// NewResilientSpares wraps next with the policies in reg, or in resil.Default() if reg is nil.
+// It fails if their settings are incomplete or in conflict.
+func NewResilientSpares(next Spares, reg *resil.Registry) (*ResilientSpares, error) {
+	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/testdata/frozen/v1")
+	w := &ResilientSpares{next: next}
+	w.part = b.Pipeline("shapes.Spares.Part")
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Part runs Fallback(call). The fallback is Spare.
+func (w *ResilientSpares) Part(ctx context.Context) (string, error) {
+	return resil.DoWithFallback(ctx, w.part, func(ctx context.Context) (string, error) {
+		return w.next.Part(ctx)
+	}, func(ctx context.Context, _ error) (string, error) {
+		return w.next.Spare(ctx)
+	})
+}
+
+// Spare passes the call on, unguarded.
+func (w *ResilientSpares) Spare(ctx context.Context) (string, error) {
+	return w.next.Spare(ctx)
+}
+
+// BalancedSpares implements Spares by spreading guarded calls over the instances of a service.
+type BalancedSpares struct {
+	balancer *resil.Balancer[Spares]
+
+	part          *resil.Pipeline
+	spareFallback *resil.Pipeline
+}
+
+var _ Spares = (*BalancedSpares)(nil)
+
+// NewBalancedSpares calls dial to make an instance for each address that resolver gives. The
+// policies are those in reg, or in resil.Default() if reg is nil. Call Close when done.
+func NewBalancedSpares(resolver resil.Resolver, dial func(address string) (Spares, error), reg *resil.Registry) (*BalancedSpares, error) {
+	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/testdata/frozen/v1")
+	w := &BalancedSpares{}
+	w.part = b.Pipeline("shapes.Spares.Part")
+	w.spareFallback = b.Pipeline("shapes.Spares.Spare",
+		resil.AsFallback(),
+	)
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	balancer, err := resil.NewBalancer(b, "shapes.Spares", resil.UseBalancer(), resolver, dial)
+	if err != nil {
+		return nil, err
+	}
+	w.balancer = balancer
+	return w, nil
+}
+
+// Part runs Fallback(Balancer(call)). The fallback is Spare.
+func (w *BalancedSpares) Part(ctx context.Context) (string, error) {
+	route := w.balancer.Route(w.part)
+	return resil.DoWithFallback(ctx, w.part, func(ctx context.Context) (string, error) {
+		return resil.Balance(ctx, &route, func(ctx context.Context, next Spares) (string, error) {
+			return next.Part(ctx)
+		})
+	}, func(ctx context.Context, _ error) (string, error) {
+		return w.spareAsFallback(ctx)
+	})
+}
+
+// Spare runs Balancer(call).
+func (w *BalancedSpares) Spare(ctx context.Context) (string, error) {
+	route := w.balancer.Route(nil)
+	return resil.Balance(ctx, &route, func(ctx context.Context, next Spares) (string, error) {
+		return next.Spare(ctx)
+	})
+}
+
+// spareAsFallback runs Balancer(call). It is Spare as another method's fallback, under its own
+// directives only.
+func (w *BalancedSpares) spareAsFallback(ctx context.Context) (string, error) {
+	route := w.balancer.Route(w.spareFallback)
+	return resil.Do(ctx, w.spareFallback, func(ctx context.Context) (string, error) {
+		return resil.Balance(ctx, &route, func(ctx context.Context, next Spares) (string, error) {
+			return next.Spare(ctx)
+		})
+	})
+}
+
+// Close stops the balancer and closes the instances that it made.
+func (w *BalancedSpares) Close() error {
+	return w.balancer.Close()
+}
+
+// ResilientProber implements Prober by guarding the calls to another implementation.
+type ResilientProber struct {
+	next Prober
+
+	probe *resil.Pipeline
+}
+
+var _ Prober = (*ResilientProber)(nil)
+
+// NewResilientProber wraps next with the policies in reg, or in resil.Default() if reg is nil.
+// It fails if their settings are incomplete or in conflict.
+func NewResilientProber(next Prober, reg *resil.Registry) (*ResilientProber, error) {
+	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/testdata/frozen/v1")
+	w := &ResilientProber{next: next}
+	w.probe = b.Pipeline("shapes.Prober.Probe",
+		resil.UseHedge(),
+	)
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Probe runs Hedge(call).
+func (w *ResilientProber) Probe(req *http.Request) (int, error) {
+	ctx := context.Background()
+	if req != nil {
+		ctx = req.Context()
+	}
+	replay := resilhttp.NewReplay(req)
+	defer replay.Release()
+	return resil.DoDetached(ctx, w.probe, func(ctx context.Context) (out int, err error) {
+		req, err := replay.Request(ctx)
+		if err != nil {
+			return out, err
+		}
+		return w.next.Probe(req)
+	}, nil, replay.Option())
 }
 
 // storePageResults holds the results of Store.Page.

@@ -1,6 +1,7 @@
 package shapes
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -227,6 +228,26 @@ func TestRetryGoesToAnotherInstance(t *testing.T) {
 		}
 		if _, err := fleet.Once(as("a")); !errors.Is(err, resil.ErrBalancerClosed) {
 			t.Errorf("after Close, got %v", err)
+		}
+	})
+}
+
+type hungSpares struct{}
+
+func (hungSpares) Part(ctx context.Context) (string, error) {
+	<-ctx.Done()
+	return "", ctx.Err()
+}
+
+func (hungSpares) Spare(context.Context) (string, error) { return "spare", nil }
+
+func TestBalancedFallbackRunsAfterTheDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		spares := must(NewBalancedSpares(resil.StaticResolver("a"), func(string) (Spares, error) { return hungSpares{}, nil }, registry(t)))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if got, err := spares.Part(ctx); got != "spare" || err != nil {
+			t.Errorf("got %q, %v", got, err)
 		}
 	})
 }
