@@ -80,11 +80,6 @@ func (b *Bulkhead) Metrics() BulkheadMetrics {
 	return BulkheadMetrics{MaxConcurrentCalls: int(b.slots.Limit()), ActiveCalls: int(b.slots.InUse()), WaitingCalls: b.slots.Waiting()}
 }
 
-// quiet reports whether taking and returning a slot is all there is to do.
-func (b *Bulkhead) quiet() bool {
-	return b.finder.Load() == nil && b.events.wanted.Load()&(1<<EventCallPermitted|1<<EventCallFinished) == 0
-}
-
 // enter takes a slot, waiting for one if it may. For an adaptive bulkhead it returns the instant.
 func (b *Bulkhead) enter(ctx context.Context, f *frame) (time.Duration, error) {
 	finder := b.finder.Load()
@@ -114,8 +109,9 @@ func (id *identity) refuseSlot(ctx context.Context, f *frame) error {
 	return because(id.refuse(ctx, f, EventCallRejected), ctx.Err())
 }
 
-// left follows the release of a slot that was taken at the instant start.
-func (b *Bulkhead) left(ctx context.Context, f *frame, start time.Duration, p *Pipeline, err error, badResult bool) {
+// leave returns a slot that was taken at the instant start.
+func (b *Bulkhead) leave(ctx context.Context, f *frame, start time.Duration, p *Pipeline, err error, badResult bool) {
+	b.slots.Release()
 	b.note(ctx, EventCallFinished)
 	finder := b.finder.Load()
 	if finder == nil {

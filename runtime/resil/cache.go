@@ -115,10 +115,7 @@ func (c *Cache[K, T]) Do(
 		}
 	}
 	v, err = c.miss(ctx, key, load)
-	if err != nil && fallback != nil {
-		return fallBack(ctx, &f, c.pipe, v, err, fallback)
-	}
-	return v, err
+	return conclude(ctx, &f, c.pipe, v, err, fallback)
 }
 
 func (c *Cache[K, T]) hit(ctx context.Context, a *answer[T]) T {

@@ -145,10 +145,6 @@ func (cb *CircuitBreaker) eachKey(visit func(*CircuitBreaker)) {
 	}
 }
 
-// admitClosed exists to be inlined into run, which is compiled in the caller's package and sees
-// only the bodies that this one uses.
-func (cb *CircuitBreaker) admitClosed() (breaker.Permit, bool) { return cb.machine.AdmitClosed() }
-
 func (cb *CircuitBreaker) admit(ctx context.Context, f *frame) (breaker.Permit, error) {
 	permit, ok := cb.machine.Admit()
 	if ok {

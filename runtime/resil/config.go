@@ -81,6 +81,7 @@ func (c *core) load(cfg *Config) error {
 		d.apply(specs[i])
 	}
 	c.config.Store(config)
+	c.version.Add(1)
 	return nil
 }
 

@@ -180,6 +180,7 @@ func (c *core) commit(ch change, scope string) *group {
 	d.annotation = ch.annotation
 	if ch.spec != nil {
 		d.apply(ch.spec)
+		c.version.Add(1)
 		// An annotation's initialState holds even if someone named the breaker before it was declared.
 		for _, g := range d.groups {
 			if cb, ok := g.base.(*CircuitBreaker); ok {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/resilgen/resilgen/runtime/internal/live"
 )
 
 // Do runs call through the pipeline, on the caller's goroutine, and returns what the last attempt
@@ -22,26 +24,48 @@ func DoWithFallback[T any](
 	fallback func(ctx context.Context, cause error) (T, error), options ...CallOption,
 ) (v T, err error) {
 	pl := p.plan.Load()
-	if pl.config != p.core.config.Load() {
+	if pl.version != p.core.version.Load() {
 		pl = p.replan()
 	}
-	if pl.rest != nil {
-		return v, p.errDetached()
-	}
+	paid := false
 	err = ctx.Err()
-	if b := pl.lone; b != nil && err == nil && fallback == nil && b.quiet() && b.slots.TryAcquire() {
-		defer b.slots.Release()
-		return call(ctx)
+	if x := pl.express; x != nil && err == nil && (x.timeout == nil || livenessOf[T](p) == live.Plain) {
+		if x.onlySlot && fallback == nil && x.bulkhead.slots.TryAcquire() {
+			defer x.bulkhead.slots.Release()
+			return call(ctx)
+		}
+		var h holdings
+		var in bool
+		if in, paid = x.enter(&h); in {
+			defer func() {
+				if !h.settled {
+					pl.first.abort(ctx, new(frame), &h)
+				}
+			}()
+			inner := ctx
+			if x.timeout != nil {
+				inner = x.timeout.begin(ctx, h.start, &h.limit)
+			}
+			if v, err = call(inner); err == nil {
+				h.settled = true
+				x.succeed(&h)
+				return v, nil
+			}
+			f := frame{options: options, calls: 1}
+			f.returned(err)
+			v, err = leave(ctx, inner, &f, &pl.first, &h, false, call, v, err)
+			return conclude(ctx, &f, p, v, err, fallback)
+		}
 	}
-	f := frame{options: options}
-	if err != nil && !p.runsLate(ctx, &f) {
+	f := frame{options: options, paid: paid}
+	switch {
+	case pl.rest != nil:
+		return v, p.errDetached()
+	case err != nil && !p.runsLate(ctx, &f):
 		return v, err
 	}
 	v, err = run(ctx, &f, &pl.first, false, call)
-	if err != nil && fallback != nil {
-		return fallBack(ctx, &f, p, v, err, fallback)
-	}
-	return v, err
+	return conclude(ctx, &f, p, v, err, fallback)
 }
 
 func (p *Pipeline) errDetached() error {
@@ -61,8 +85,5 @@ func DoDetached[T any](
 		return v, err
 	}
 	v, err = runSegment(ctx, &f, p, &p.current().segment, call)
-	if err != nil && fallback != nil {
-		return fallBack(ctx, &f, p, v, err, fallback)
-	}
-	return v, err
+	return conclude(ctx, &f, p, v, err, fallback)
 }

@@ -12,11 +12,11 @@ func (id fallbackID) compare(other fallbackID) int {
 	return cmp.Or(cmp.Compare(id.name, other.name), cmp.Compare(id.scope, other.scope))
 }
 
-// fallBack follows a call that ended with v and cause.
-func fallBack[T any](
+// conclude follows a call that ended with v and cause, with the fallback if one is due.
+func conclude[T any](
 	ctx context.Context, f *frame, p *Pipeline, v T, cause error, fallback func(context.Context, error) (T, error),
 ) (T, error) {
-	if cancelled(ctx) || p.isBusiness(cause) || f.spent() {
+	if cause == nil || fallback == nil || cancelled(ctx) || p.isBusiness(cause) || f.spent() {
 		return v, cause
 	}
 	if v = discard(f, p, v, nil); !f.rewind() {

@@ -20,6 +20,8 @@ type frame struct {
 	fresh bool
 	// late marks a fallback that began after the caller's deadline.
 	late bool
+	// paid says that the first attempt has had its permits from the limiter already.
+	paid bool
 	// spare marks a hedge's extra attempt, which is not worth waiting for a permit or a slot.
 	spare bool
 	// slotLent says that an abandoned attempt has been given a slot over the bulkhead's limit.
@@ -53,6 +55,13 @@ func (f *frame) instant(c *clock.Clock) time.Duration {
 		f.now, f.fresh = c.Now(), true
 	}
 	return f.now
+}
+
+// returned follows a call to the callee.
+func (f *frame) returned(err error) {
+	if err != nil && unsent(err) {
+		f.outcome = fromBarrier
+	}
 }
 
 // patience returns how long the attempt may wait for something that allows a wait of limit.

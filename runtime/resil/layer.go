@@ -17,16 +17,14 @@ type holdings struct {
 	limit     timeLimit
 	inBreaker bool
 	inSlot    bool
-	watched   bool // the bulkhead wants to hear when the slot is returned
 	settled   bool
 }
 
 // run takes a call through l and the layers inside it. again is set by the retry loop, which asks
 // for one attempt at a time.
 //
-// It is one long function because it is the whole of a healthy call, and each further function
-// would add a tenth to that. Nothing that it reaches may start a goroutine or pass call to an
-// interface method: call would then escape, and be allocated.
+// Nothing that it reaches may start a goroutine or pass call to an interface method: call would then
+// escape, and be allocated.
 func run[T any](ctx context.Context, f *frame, l *layer, again bool, call func(context.Context) (T, error)) (v T, err error) {
 	if l.keyed != nil {
 		return runKeyed(ctx, f, l, call)
@@ -37,39 +35,10 @@ func run[T any](ctx context.Context, f *frame, l *layer, again bool, call func(c
 			l.abort(ctx, f, &h)
 		}
 	}()
-	p, inner := l.pipe, ctx
-
-	// On the way in, each policy runs unless one outside it has refused.
-	if l.retry != nil && !again && l.retry.earn(f) {
-		f.budget = &l.retry.budgeted
+	if l.timeout != nil {
+		h.limit.liveness = livenessOf[T](l.pipe)
 	}
-	if l.throttle != nil {
-		err = l.throttle.admit(ctx, f)
-	}
-	if cb := l.breaker; cb != nil && err == nil {
-		if h.permit, h.inBreaker = cb.admitClosed(); !h.inBreaker {
-			h.permit, err = cb.admit(ctx, f)
-			h.inBreaker = err == nil
-		}
-		if h.inBreaker {
-			h.start = f.instant(p.clock)
-		}
-	}
-	if rl := l.limiter; rl != nil && err == nil {
-		if rl.events.wants(EventSuccessfulAcquire) || !rl.permits.Take(f.instant(p.clock), p.permits) {
-			err = rl.acquire(ctx, f, p.permits)
-		}
-	}
-	if l.timeout != nil && err == nil {
-		inner = l.timeout.begin(ctx, f, livenessOf[T](p), &h.limit)
-	}
-	if b := l.bulkhead; b != nil && err == nil {
-		if h.inSlot = b.quiet() && b.slots.TryAcquire(); !h.inSlot {
-			h.slotStart, err = b.enter(inner, f)
-			h.inSlot, h.watched = err == nil, true
-		}
-	}
-
+	inner, err := l.enter(ctx, f, &h, again)
 	switch {
 	case err != nil:
 	case l.inner != nil:
@@ -77,56 +46,80 @@ func run[T any](ctx context.Context, f *frame, l *layer, again bool, call func(c
 	default:
 		f.outcome, f.fresh = fromCallee, false
 		f.calls++
-		if v, err = call(inner); err != nil && unsent(err) {
-			f.outcome = fromBarrier
+		v, err = call(inner)
+		f.returned(err)
+	}
+	return leave(ctx, inner, f, l, &h, again, call, v, err)
+}
+
+// enter passes the layer's policies from the outside in, until one refuses. It returns the context
+// for the callee.
+func (l *layer) enter(ctx context.Context, f *frame, h *holdings, again bool) (_ context.Context, err error) {
+	p := l.pipe
+	if l.retry != nil && !again && l.retry.earn(f) {
+		f.budget = &l.retry.budgeted
+	}
+	if l.throttle != nil {
+		if err = l.throttle.admit(ctx, f); err != nil {
+			return ctx, err
 		}
 	}
-
-	// On the way out, each policy that let the call in learns how it ended.
-	if b := l.bulkhead; h.inSlot {
-		h.inSlot = false
-		if b.slots.Release(); h.watched {
-			b.left(inner, f, h.slotStart, p, err, err == nil && failedResult(p, v))
+	paid := f.paid
+	f.paid = false
+	if l.breaker != nil {
+		if h.permit, err = l.breaker.admit(ctx, f); err != nil {
+			return ctx, err
 		}
+		h.inBreaker, h.start = true, f.instant(p.clock)
+	}
+	if rl := l.limiter; rl != nil && !paid && (rl.events.wants(EventSuccessfulAcquire) || !rl.permits.Take(f.instant(p.clock), p.permits)) {
+		if err = rl.acquire(ctx, f, p.permits); err != nil {
+			return ctx, err
+		}
+	}
+	if l.timeout != nil {
+		ctx = l.timeout.begin(ctx, f.instant(p.clock), &h.limit)
+	}
+	if l.bulkhead != nil {
+		h.slotStart, err = l.bulkhead.enter(ctx, f)
+		h.inSlot = err == nil
+	}
+	return ctx, err
+}
+
+// leave tells each policy that let an attempt in how it ended, from the inside out, and goes on to
+// further attempts if the retry wants them. inner is the context that the attempt had.
+func leave[T any](
+	ctx, inner context.Context, f *frame, l *layer, h *holdings, again bool, call func(context.Context) (T, error), v T, err error,
+) (T, error) {
+	p := l.pipe
+	badResult := err == nil && failedResult(p, v)
+	if h.inSlot {
+		h.inSlot = false
+		l.bulkhead.leave(inner, f, h.slotStart, p, err, badResult)
 	}
 	if h.limit.set() {
 		v, err = endTimeLimit(ctx, f, l, &h.limit, v, err)
 	}
-	repeats := l.retry != nil && !again && (err != nil || l.retry.spec.Load().result.or(&p.members[KindRetry]) != nil)
-	uncounted := l.retry != nil && !again && !repeats
 	if cb := l.breaker; h.inBreaker {
-		spec := cb.spec.Load()
-		m := spec.result.or(&p.members[KindCircuitBreaker])
-		if err == nil && m == nil && h.permit.State() == breaker.Closed && !cb.events.wants(EventSuccess) {
-			// What finish would do, and the retry's counting too in the same atomic addition.
-			successes := &cb.totals.successful
-			if uncounted {
-				successes, uncounted = l.joint, false
-			}
-			h.inBreaker = false
-			end := f.instant(p.clock)
-			successes.Add(end - h.start)
-			cb.machine.Succeed(h.permit, end, end-h.start > spec.slowAfter)
-		} else {
-			outcome := succeeded
-			if err != nil {
-				outcome = p.judge(ctx, f, err, spec.record, spec.ignore)
-			} else if m != nil && matchResult(p, m, v) {
-				outcome = failed
-			}
-			h.inBreaker = false
-			cb.finish(ctx, h.permit, h.start, f.instant(p.clock), outcome, err)
+		outcome := succeeded
+		if spec := cb.spec.Load(); err != nil {
+			outcome = p.judge(ctx, f, err, spec.record, spec.ignore)
+		} else if badResult {
+			outcome = failed
 		}
+		h.inBreaker = false
+		cb.finish(ctx, h.permit, h.start, f.instant(p.clock), outcome, err)
 	}
 	if l.throttle != nil {
-		l.throttle.finish(ctx, f, p, err, err == nil && failedResult(p, v))
+		l.throttle.finish(ctx, f, p, err, badResult)
 	}
 	h.settled = true
-	if repeats {
-		return repeat(ctx, f, l, call, v, err)
-	}
-	if uncounted {
-		l.retry.totals.successful.Count()
+	if r := l.retry; r != nil && !again {
+		if err != nil || r.spec.Load().result.or(&p.members[KindRetry]) != nil {
+			return repeat(ctx, f, l, call, v, err)
+		}
+		r.totals.successful.Count()
 	}
 	return v, err
 }

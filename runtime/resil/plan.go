@@ -5,19 +5,17 @@ import (
 
 	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/runtime/internal/callopt"
-	"github.com/resilgen/resilgen/runtime/internal/counter"
 )
 
 // A plan is a pipeline's policies laid out for running, in the order that one configuration gives.
 //
-// Policies that follow each other in the default order share a layer, which runs them in one
-// stack frame; another order just takes more layers. Policies that hand the call to another
+// Policies that follow each other in the default order share a layer; another order just
+// takes more layers. Policies that hand the call to another
 // goroutine cut the chain into segments. Only [DoDetached] crosses from one segment to the next,
 // because a closure that can reach a go statement is allocated even when it does not.
 type plan struct {
-	config *settings.Config
-	// lone is set if a bulkhead is the only policy. It has no use for a layer, which would double its cost.
-	lone *Bulkhead
+	version uint32   // see core.version
+	express *express // nil if the plan has no such lane
 	segment
 }
 
@@ -48,8 +46,6 @@ type layer struct {
 	timeout  *timeLimiter
 	bulkhead *Bulkhead
 	inner    *layer
-	// joint counts the successes of the retry and the breaker together, if there are both.
-	joint *counter.Striped
 	// keyed lists the policies above that each call replaces with its key's instance.
 	keyed []*member
 }
@@ -71,16 +67,16 @@ func (l *layer) set(in instance) {
 	}
 }
 
-// current returns the plan for the configuration in force.
+// current returns the plan for the settings in force.
 func (p *Pipeline) current() *plan {
-	if pl := p.plan.Load(); pl.config == p.core.config.Load() {
+	if pl := p.plan.Load(); pl.version == p.core.version.Load() {
 		return pl
 	}
 	return p.replan()
 }
 
 func (p *Pipeline) replan() *plan {
-	pl := &plan{config: p.core.config.Load()}
+	pl := &plan{version: p.core.version.Load()}
 	seg := &pl.segment
 	open := &seg.first // the layer that later policies may join
 	open.pipe = p
@@ -92,7 +88,7 @@ func (p *Pipeline) replan() *plan {
 		open, last = &seg.first, 0
 		open.pipe = p
 	}
-	for _, policy := range pl.config.Order(p.order) {
+	for _, policy := range p.core.config.Load().Order(p.order) {
 		m := &p.members[policy]
 		switch {
 		case m.group == nil || policy == settings.Cache:
@@ -107,9 +103,6 @@ func (p *Pipeline) replan() *plan {
 			}
 			last = policy
 			open.set(m.group.base)
-			if policy == settings.CircuitBreaker && open.retry != nil {
-				open.joint = m.group.totals.jointly(open.retry.totals)
-			}
 			if m.key != "" {
 				open.keyed = append(open.keyed, m)
 			}
@@ -119,8 +112,8 @@ func (p *Pipeline) replan() *plan {
 		}
 		inSlot = inSlot || m.group != nil && policy.Directive() == settings.Bulkhead.Directive()
 	}
-	if l := &pl.first; l.retry == nil && l.throttle == nil && l.breaker == nil && l.limiter == nil && l.timeout == nil && l.inner == nil && l.keyed == nil {
-		pl.lone = l.bulkhead
+	if pl.rest == nil {
+		pl.express = newExpress(&pl.first)
 	}
 	p.plan.Store(pl)
 	return pl

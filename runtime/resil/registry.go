@@ -23,8 +23,10 @@ type core struct {
 	clock  *clock.Clock
 	events hub
 	config atomic.Pointer[settings.Config]
-	named  map[string]Named // fixed once NewRegistry returns
-	store  share.Store      // likewise; nil without WithStore
+	// version is raised after each change that plans depend on: to settings, or to who listens.
+	version atomic.Uint32
+	named   map[string]Named // fixed once NewRegistry returns
+	store   share.Store      // likewise; nil without WithStore
 
 	// mu guards the definitions. No call takes it.
 	mu      sync.Mutex

@@ -25,10 +25,10 @@ func (r *Registry) Subscribe(listener Listener, types ...EventType) (cancel func
 	if len(types) == 0 {
 		s.types = 1<<numEventTypes - 1
 	}
-	h := &r.orDefault().core.events
-	h.change(func(all []*subscription) []*subscription { return append(all, s) })
+	c := r.orDefault().core
+	c.changeListeners(func(all []*subscription) []*subscription { return append(all, s) })
 	return func() {
-		h.change(func(all []*subscription) []*subscription {
+		c.changeListeners(func(all []*subscription) []*subscription {
 			return slices.DeleteFunc(all, func(other *subscription) bool { return other == s })
 		})
 	}
@@ -48,7 +48,8 @@ type hub struct {
 
 func (h *hub) wants(t EventType) bool { return h.wanted.Load()&(1<<t) != 0 }
 
-func (h *hub) change(edit func([]*subscription) []*subscription) {
+func (c *core) changeListeners(edit func([]*subscription) []*subscription) {
+	h := &c.events
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var all []*subscription
@@ -61,7 +62,9 @@ func (h *hub) change(edit func([]*subscription) []*subscription) {
 		wanted |= s.types
 	}
 	h.all.Store(&all)
-	h.wanted.Store(wanted)
+	if (h.wanted.Swap(wanted)^wanted)&healthyEvents != 0 {
+		c.version.Add(1)
+	}
 }
 
 // publish is called only after wants has returned true.

@@ -35,9 +35,10 @@ func (*timeLimiter) addTo(*Snapshot) {}
 
 // A timeLimit is the context that bounds one call. At most one of lazy and lease is set.
 type timeLimit struct {
-	lazy  *deadline.Lazy
-	lease *deadline.Lease
-	at    time.Duration
+	lazy     *deadline.Lazy
+	lease    *deadline.Lease
+	at       time.Duration
+	liveness live.Liveness
 }
 
 func (t *timeLimit) set() bool { return t.lazy != nil || t.lease != nil }
@@ -51,14 +52,14 @@ func (t *timeLimit) cancel() {
 	t.lazy, t.lease = nil, nil
 }
 
-// begin starts a limit, and returns its context.
-func (t *timeLimiter) begin(ctx context.Context, f *frame, liveness live.Liveness, limit *timeLimit) context.Context {
-	limit.at = f.instant(t.clock) + time.Duration(t.length.Load())
-	if liveness == live.Plain {
+// begin starts a limit whose liveness is filled in, and returns its context.
+func (t *timeLimiter) begin(ctx context.Context, now time.Duration, limit *timeLimit) context.Context {
+	limit.at = now + time.Duration(t.length.Load())
+	if limit.liveness == live.Plain {
 		limit.lazy = deadline.NewLazy(ctx, t.clock, limit.at)
 		return limit.lazy
 	}
-	limit.lease = deadline.NewLease(ctx, t.clock, limit.at, liveness == live.Maybe)
+	limit.lease = deadline.NewLease(ctx, t.clock, limit.at, limit.liveness == live.Maybe)
 	return limit.lease
 }
 

@@ -49,7 +49,7 @@ type totals struct {
 }
 
 // jointly returns a counter of successes that both a breaker's totals, t, and a retry's include.
-// It saves a healthy call one atomic addition, which is a sixteenth of its cost.
+// It saves a healthy call one atomic addition, of only five.
 func (t *totals) jointly(retry *totals) *counter.Striped {
 	shared := t.join(retry, new(counter.Striped))
 	return retry.join(t, shared)

@@ -1,0 +1,92 @@
+package resil
+
+import (
+	"time"
+
+	"github.com/resilgen/resilgen/runtime/internal/clock"
+	"github.com/resilgen/resilgen/runtime/internal/counter"
+)
+
+// An express lane takes a call through a layer in which a success leaves nothing to decide: no key,
+// predicate, budget, listener or live result. It only takes and returns permits. A call that cannot
+// have one at once goes through run instead, and one that fails is handed to leave.
+type express struct {
+	breaker  *CircuitBreaker
+	limiter  *RateLimiter
+	timeout  *timeLimiter
+	bulkhead *Bulkhead
+	clock    *clock.Clock
+	permits  int64
+	// successes counts for the breaker and the retry at once. It is nil if there is neither.
+	successes *counter.Striped
+	slowAfter time.Duration
+	// onlySlot says that there is a bulkhead and nothing else, so that a failure concerns nobody.
+	onlySlot bool
+}
+
+// healthyEvents are those that a call in an express lane would have to emit.
+const healthyEvents = 1<<EventSuccess | 1<<EventSuccessfulAcquire | 1<<EventCallPermitted | 1<<EventCallFinished
+
+// newExpress returns the lane for a layer under the settings and subscriptions in force, or nil.
+func newExpress(l *layer) *express {
+	p := l.pipe
+	if l.inner != nil || l.keyed != nil || l.throttle != nil || p.core.events.wanted.Load()&healthyEvents != 0 ||
+		l.bulkhead != nil && l.bulkhead.finder.Load() != nil {
+		return nil
+	}
+	x := &express{breaker: l.breaker, limiter: l.limiter, timeout: l.timeout, bulkhead: l.bulkhead, clock: p.clock, permits: p.permits}
+	if r := l.retry; r != nil {
+		if r.allowance.Load() != nil || r.spec.Load().result.or(&p.members[KindRetry]) != nil {
+			return nil
+		}
+		x.successes = &r.totals.successful
+	}
+	if cb := l.breaker; cb != nil {
+		spec := cb.spec.Load()
+		if spec.result.or(&p.members[KindCircuitBreaker]) != nil {
+			return nil
+		}
+		x.slowAfter, x.successes = spec.slowAfter, &cb.totals.successful
+		if l.retry != nil {
+			x.successes = cb.totals.jointly(l.retry.totals)
+		}
+	}
+	x.onlySlot = x.bulkhead != nil && x.successes == nil && x.limiter == nil && x.timeout == nil
+	return x
+}
+
+// enter reports whether the call has all its permits. If not, it holds none, except that it may
+// have paid the limiter: a closed breaker's permit needs no returning.
+func (x *express) enter(h *holdings) (in, paid bool) {
+	if cb := x.breaker; cb != nil {
+		if h.permit, h.inBreaker = cb.machine.AdmitClosed(); !h.inBreaker {
+			return false, false
+		}
+	}
+	if x.breaker != nil || x.limiter != nil || x.timeout != nil {
+		h.start = x.clock.Now()
+		if x.limiter != nil && !x.limiter.permits.Take(h.start, x.permits) {
+			return false, false
+		}
+	}
+	h.inSlot = x.bulkhead != nil && x.bulkhead.slots.TryAcquire()
+	return x.bulkhead == nil || h.inSlot, x.limiter != nil
+}
+
+// succeed ends a call that returned no error.
+func (x *express) succeed(h *holdings) {
+	if x.bulkhead != nil {
+		x.bulkhead.slots.Release()
+	}
+	if x.timeout != nil {
+		h.limit.lazy.Cancel()
+		x.timeout.totals.successful.Count()
+	}
+	if x.breaker != nil {
+		end := x.clock.Now()
+		x.successes.Add(end - h.start)
+		x.breaker.machine.Succeed(h.permit, end, end-h.start > x.slowAfter)
+	} else if x.successes != nil {
+		x.successes.Count()
+	}
+}

@@ -1,0 +1,95 @@
+package resil_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/resilgen/resilgen/runtime/resil"
+)
+
+// Do has an express lane for healthy calls, and DoDetached has none. Nobody may be able to tell.
+func TestExpressLaneChangesNothing(t *testing.T) {
+	all := []resil.Policy{
+		resil.UseRetry("waitDuration=7ms"),
+		resil.UseCircuitBreaker("slidingWindowSize=8", "waitDurationInOpenState=50ms", "permittedNumberOfCallsInHalfOpenState=2",
+			"slowCallDurationThreshold=5ms", "slowCallRateThreshold=60"),
+		resil.UseRateLimiter("limitForPeriod=5", "limitRefreshPeriod=50ms", "timeoutDuration=20ms"),
+		resil.UseTimeout("timeoutDuration=20ms"),
+		resil.UseBulkhead("maxConcurrentCalls=1", "maxWaitDuration=3ms"),
+	}
+	for subset := 1; subset < 1<<len(all); subset++ {
+		policies := []resil.Policy{resil.Ignore(namedAbsent)}
+		for i, policy := range all {
+			if subset>>i&1 == 1 {
+				policies = append(policies, policy)
+			}
+		}
+		express, general := playSeeded(t, uint64(subset), policies, resil.DoWithFallback), playSeeded(t, uint64(subset), policies, resil.DoDetached)
+		for i := range express {
+			if express[i] != general[i] {
+				t.Fatalf("policies %05b, step %d:\nexpress %s\ngeneral %s", subset, i, express[i], general[i])
+			}
+		}
+	}
+}
+
+type entryPoint = func(context.Context, *resil.Pipeline, callee, func(context.Context, error) (int, error), ...resil.CallOption) (int, error)
+
+// playSeeded makes random calls, some while another holds a slot, and describes all after each.
+func playSeeded(t *testing.T, seed uint64, policies []resil.Policy, do entryPoint) (steps []string) {
+	synctest.Test(t, func(t *testing.T) {
+		r, random := newRig(t, policies...), rand.New(rand.NewPCG(seed, 0))
+		callees := []callee{
+			returning(nil), returning(nil), returning(nil), returning(nil), taking(time.Millisecond, nil), taking(9*time.Millisecond, nil),
+			returning(errUnwell), returning(errAbsent), taking(time.Second, errUnwell), func(context.Context) (int, error) { panic("boom") },
+		}
+		fallbacks := []func(context.Context, error) (int, error){nil, func(context.Context, error) (int, error) { return -1, nil }}
+		for range 200 {
+			var other sync.WaitGroup
+			if random.IntN(8) == 0 {
+				length := time.Duration(random.IntN(5000))*time.Microsecond + 1
+				other.Go(func() { _, _ = do(t.Context(), r.p, taking(length, nil), nil) })
+				synctest.Wait()
+			}
+			time.Sleep(time.Duration(random.IntN(1000))*time.Microsecond + 10)
+			step := func() (outcome string) {
+				defer func() { outcome += fmt.Sprint(recover()) }()
+				return fmt.Sprint(do(t.Context(), r.p, callees[random.IntN(len(callees))], fallbacks[random.IntN(2)]))
+			}()
+			other.Wait()
+			for _, s := range r.reg.Snapshots() {
+				n := s.Totals
+				step += fmt.Sprint(s.Breaker, s.Limiter, s.Bulkhead, n.Successful.Count, n.Failed.Count, n.Ignored.Count, n.Refused, n.TimedOut, n.Recovered, n.Exhausted)
+			}
+			steps = append(steps, fmt.Sprint(time.Now(), step))
+		}
+	})
+	return steps
+}
+
+func TestExpressLaneClosesWhenItHasSomethingToDecide(t *testing.T) {
+	r := newRig(t, resil.UseCircuitBreaker(), resil.UseRetry("waitDuration=0"))
+	call := func() (attempts int) {
+		_, _ = resil.Do(t.Context(), r.p, counting(&attempts, returning(nil)))
+		return attempts
+	}
+	call()
+	heard := 0
+	cancel := r.reg.Subscribe(func(context.Context, resil.Event) { heard++ }, resil.EventSuccess)
+	call()
+	cancel()
+	call()
+	wantSame(t, "events", heard, 1)
+
+	reg, err := resil.NewRegistry(resil.WithResultFunc("always", func(int) bool { return true }))
+	r.wantErr(err, nil)
+	r = rigOn(t, reg, resil.UseRetry("waitDuration=0"))
+	wantSame(t, "attempts", call(), 1)
+	rigOn(t, reg, resil.UseRetry("resultPredicate=always"))
+	wantSame(t, "attempts once another pipeline has given the retry a predicate", call(), 3)
+}
