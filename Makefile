@@ -25,7 +25,7 @@ lint:
 	set -e; for module in $(MODULES); do (cd "$$module" && golangci-lint run --build-tags soak,install ./...); done
 
 soak:
-	go test $(RACE) -tags soak -run TestSoak -timeout 30m -count 1 -v ./internal/conformance/...
+	go test $(RACE) -tags soak -run TestSoak -timeout 30m -count 1 -v ./internal/conformance/soak
 
 bench:
 	go run ./benchmarks/ratios
