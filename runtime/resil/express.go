@@ -8,8 +8,9 @@ import (
 )
 
 // An express lane takes a call through a layer in which a success leaves nothing to decide: no key,
-// predicate, budget, listener or live result. It only takes and returns permits. A call that cannot
-// have one at once goes through run instead, and one that fails is handed to leave.
+// predicate, budget, throttle, adaptive limit or listener, and under a timeout no live result. It
+// only takes and returns permits. A call that cannot have one at once goes through run instead, and
+// one that fails is handed to leave.
 type express struct {
 	breaker  *CircuitBreaker
 	limiter  *RateLimiter

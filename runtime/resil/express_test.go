@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -47,8 +48,11 @@ func playSeeded(t *testing.T, seed uint64, policies []resil.Policy, do entryPoin
 		callees := []callee{
 			returning(nil), returning(nil), returning(nil), returning(nil), taking(time.Millisecond, nil), taking(9*time.Millisecond, nil),
 			returning(errUnwell), returning(errAbsent), taking(time.Second, errUnwell), func(context.Context) (int, error) { panic("boom") },
+			exiting, failingThen(exiting), failingThen(returning(nil)),
 		}
-		fallbacks := []func(context.Context, error) (int, error){nil, func(context.Context, error) (int, error) { return -1, nil }}
+		fallbacks := []func(context.Context, error) (int, error){
+			nil, func(context.Context, error) (int, error) { return -1, nil }, func(context.Context, error) (int, error) { panic("worse") },
+		}
 		for range 200 {
 			var other sync.WaitGroup
 			if random.IntN(8) == 0 {
@@ -57,10 +61,11 @@ func playSeeded(t *testing.T, seed uint64, policies []resil.Policy, do entryPoin
 				synctest.Wait()
 			}
 			time.Sleep(time.Duration(random.IntN(1000))*time.Microsecond + 10)
-			step := func() (outcome string) {
-				defer func() { outcome += fmt.Sprint(recover()) }()
-				return fmt.Sprint(do(t.Context(), r.p, callees[random.IntN(len(callees))], fallbacks[random.IntN(2)]))
-			}()
+			var step string
+			other.Go(func() {
+				defer func() { step += fmt.Sprint(recover()) }()
+				step = fmt.Sprint(do(t.Context(), r.p, callees[random.IntN(len(callees))], fallbacks[random.IntN(len(fallbacks))]))
+			})
 			other.Wait()
 			for _, s := range r.reg.Snapshots() {
 				n := s.Totals
@@ -70,6 +75,52 @@ func playSeeded(t *testing.T, seed uint64, policies []resil.Policy, do entryPoin
 		}
 	})
 	return steps
+}
+
+func exiting(context.Context) (int, error) {
+	runtime.Goexit()
+	return 0, nil
+}
+
+// failingThen fails every other attempt, and leaves the rest to next.
+func failingThen(next callee) callee {
+	failed := false
+	return func(ctx context.Context) (int, error) {
+		if failed = !failed; failed {
+			return 0, errUnwell
+		}
+		return next(ctx)
+	}
+}
+
+func TestEveryCallCountsOnceWhileTheLaneOpensAndCloses(t *testing.T) {
+	const callers, each, limit = 4, 2000, 1_000_000
+	r := newRig(t, resil.UseRetry(), resil.UseCircuitBreaker(), resil.UseTimeout("timeoutDuration=1h"),
+		resil.UseRateLimiter(fmt.Sprint("limitForPeriod=", limit), "limitRefreshPeriod=1000h"),
+		resil.UseBulkhead("maxConcurrentCalls=2", "maxWaitDuration=1h"))
+	var all sync.WaitGroup
+	for range callers {
+		all.Go(func() {
+			for range each {
+				_, _ = resil.Do(t.Context(), r.p, func(context.Context) (int, error) {
+					runtime.Gosched()
+					return 0, nil
+				})
+			}
+		})
+	}
+	for i := range 200 {
+		cancel := r.reg.Subscribe(func(context.Context, resil.Event) {})
+		r.reload(resil.UseRetry("name=p", []string{"budget=10", "maxAttempts=2"}[i%2]))
+		runtime.Gosched()
+		cancel()
+		runtime.Gosched()
+	}
+	all.Wait()
+	r.wantVerdicts(callers*each, 0, 0)
+	wantSame(t, "the retry's successes", r.snapshot(resil.KindRetry).Totals.Successful.Count, callers*each)
+	wantSame(t, "permits left", r.snapshot(resil.KindRateLimiter).Limiter.AvailablePermits, limit-callers*each)
+	wantSame(t, "slots in use", r.slots().ActiveCalls, 0)
 }
 
 func TestExpressLaneClosesWhenItHasSomethingToDecide(t *testing.T) {
