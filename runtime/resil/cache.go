@@ -150,6 +150,7 @@ func (c *Cache[K, T]) miss(ctx context.Context, key K, load func(context.Context
 		return v, err
 	}
 	if a := c.stale(ctx, slot, err); a != nil {
+		discard(new(frame), c.pipe, v, nil)
 		return c.copy(a), nil
 	}
 	return v, err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/resilgen/resilgen/runtime/internal/deadline"
+	"github.com/resilgen/resilgen/runtime/internal/live"
 )
 
 // runSegment takes a call through a segment and those after it.
@@ -49,7 +50,7 @@ func runElsewhere[T any](
 	done, overdue := ctx.Done(), (<-chan time.Time)(nil)
 	if f.late {
 		// The context ended before this fallback began, so only its own timeout can end the wait.
-		if done = nil; seg.hop == hopAbandon {
+		if done = nil; seg.timed {
 			overdue = time.After(time.Duration(p.members[KindTimeout].group.base.(*timeLimiter).length.Load()))
 		}
 	}
@@ -102,8 +103,8 @@ type crew[T any] struct {
 	reports chan *report[T]
 	// afterwards, if set before dismiss, is called when a report has been disposed of.
 	afterwards func()
-	// kept, if set before dismiss, is the result that the caller gets.
-	kept *T
+	// spared, if set before dismiss, is what the caller's result held when the caller got it.
+	spared live.Holdings
 
 	lastReal atomic.Pointer[error] // see frame.relay
 
@@ -189,7 +190,7 @@ func (c *crew[T]) dispose(r *report[T]) {
 		defer c.afterwards()
 	}
 	if r.returned {
-		discard(&r.frame, c.pipe, r.value, c.kept)
+		discard(&r.frame, c.pipe, r.value, c.spared)
 	} else if r.panicked != nil {
 		slog.Error("resil: a call panicked after its caller had left", "pipeline", c.pipe.name, "panic", r.panicked, "stack", string(r.stack))
 	}

@@ -146,7 +146,10 @@ func (h *hedgeRace[T]) consider(r *report[T]) (decided bool) {
 	if decided || h.best == nil || r.err == nil || h.best.err != nil && r.frame.outcome == fromCallee {
 		h.best, r = r, h.best
 	}
-	if h.kept = &h.best.value; r != nil {
+	if len(h.leases) > 1 {
+		h.spared = holdingsOf(h.pipe, &h.best.value)
+	}
+	if r != nil {
 		h.dispose(r)
 	}
 	return decided
@@ -185,7 +188,7 @@ func (h *hedgeRace[T]) end() {
 		}
 	}
 	if h.best != nil && h.best.returned {
-		h.kept = nil
+		h.spared = nil
 		h.dispose(h.best)
 	}
 	h.dismiss()

@@ -154,6 +154,14 @@ func TestLateFallbackAnswersFromAnotherGoroutine(t *testing.T) {
 	}
 }
 
+func TestLateFallbackInAPoolKeepsItsTimeout(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, threadPool(), resil.UseTimeout("timeoutDuration=1s"), resil.AsFallback())
+		r.wantAfter(time.Second, func() error { return r.doIn(r.deadlineIn(0), taking(time.Minute, nil)) }, resil.ErrTimeout)
+		time.Sleep(time.Minute)
+	})
+}
+
 func TestFailingKeysLeaveStaleAnswersAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cache := ownCache[int, int](t, nil, "maxEntries=100")

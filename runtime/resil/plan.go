@@ -9,10 +9,10 @@ import (
 
 // A plan is a pipeline's policies laid out for running, in the order that one configuration gives.
 //
-// Policies that follow each other in the default order share a layer; another order just
-// takes more layers. Policies that hand the call to another
-// goroutine cut the chain into segments. Only [DoDetached] crosses from one segment to the next,
-// because a closure that can reach a go statement is allocated even when it does not.
+// Policies that follow each other in the default order share a layer; another order just takes more
+// layers. Policies that hand the call to another goroutine cut the chain into segments. Only
+// [DoDetached] crosses from one segment to the next, because a closure that can reach a go statement
+// is allocated even when it does not.
 type plan struct {
 	version uint32   // see core.version
 	express *express // nil if the plan has no such lane
@@ -22,9 +22,9 @@ type plan struct {
 type segment struct {
 	first layer // empty if the segment is only its hop
 	hop   hop
-	// inSlot says that a bulkhead of either kind stands outside the hop.
-	inSlot bool
-	rest   *segment // nil after the last, whose hop is hopNone
+	// inSlot says that a bulkhead of either kind stands outside the hop, and timed that a timeout does.
+	inSlot, timed bool
+	rest          *segment // nil after the last, whose hop is hopNone
 }
 
 type hop uint8
@@ -81,9 +81,9 @@ func (p *Pipeline) replan() *plan {
 	open := &seg.first // the layer that later policies may join
 	open.pipe = p
 	var last settings.Policy
-	inSlot := false
+	inSlot, timed := false, false
 	cut := func(h hop) {
-		seg.hop, seg.inSlot, seg.rest = h, inSlot, new(segment)
+		seg.hop, seg.inSlot, seg.timed, seg.rest = h, inSlot, timed, new(segment)
 		seg = seg.rest
 		open, last = &seg.first, 0
 		open.pipe = p
@@ -101,7 +101,7 @@ func (p *Pipeline) replan() *plan {
 				open.inner = &layer{pipe: p}
 				open = open.inner
 			}
-			last = policy
+			last, timed = policy, timed || policy == settings.TimeLimiter
 			open.set(m.group.base)
 			if m.key != "" {
 				open.keyed = append(open.keyed, m)

@@ -135,7 +135,11 @@ func (rl *RateLimiter) acquire(ctx context.Context, f *frame, permits int64) err
 }
 
 func (rl *RateLimiter) acquireShared(ctx context.Context, f *frame, shared share.Limiter, permits int64, maxWait time.Duration) error {
-	wait, ok, err := shared.Acquire(ctx, permits, maxWait)
+	asking := ctx
+	if f.late {
+		asking = context.WithoutCancel(ctx) // maxWait is 0, and the store bounds its own round trip.
+	}
+	wait, ok, err := shared.Acquire(asking, permits, maxWait)
 	f.fresh = false
 	switch {
 	case err != nil:

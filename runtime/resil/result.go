@@ -50,16 +50,20 @@ func keepAlive[T any](f *frame, p *Pipeline, lease *deadline.Lease, v T, err err
 	return v, true
 }
 
-// discard closes a result that the caller will never see, and returns the zero one in its place.
-// If the caller gets another, kept, then what the two have in common stays open.
-func discard[T any](f *frame, p *Pipeline, v T, kept *T) (zero T) {
+// holdingsOf returns what discard must spare so that v stays whole.
+func holdingsOf[T any](p *Pipeline, v *T) live.Holdings {
+	if livenessOf[T](p) == live.Plain {
+		return nil
+	}
+	return shapeOf[T](p).Holdings(v)
+}
+
+// discard closes a result that the caller will never see, but for what is spared, and returns the
+// zero one in its place.
+func discard[T any](f *frame, p *Pipeline, v T, spared live.Holdings) (zero T) {
 	if livenessOf[T](p) != live.Plain {
 		closing := v // so that v reaches the heap only here
-		if kept == nil {
-			shapeOf[T](p).Close(&closing, nil)
-		} else {
-			shapeOf[T](p).Close(&closing, kept)
-		}
+		shapeOf[T](p).Close(&closing, spared)
 	}
 	if f.lease != nil {
 		f.lease.Cancel()

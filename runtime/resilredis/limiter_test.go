@@ -28,6 +28,16 @@ func TestLowLimitIsExactWhoeverAsks(t *testing.T) {
 	}
 }
 
+func TestLateFallbackGetsASharedPermit(t *testing.T) {
+	p, err := newReplica(t, start(t).Addr).Pipeline("api", resil.AsFallback(), resil.UseRateLimiter("limitForPeriod=2", onePeriod, "store=redis"))
+	check(t, err)
+	late, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	check(t, call(late, p))
+	check(t, call(t.Context(), p))
+	equal(t, "refused past the limit", errors.Is(call(late, p), resil.ErrRateLimited), true)
+}
+
 func TestHighLimitLeasesAndStrandsLittle(t *testing.T) {
 	const limit = 100_000
 	server := start(t)

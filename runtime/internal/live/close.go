@@ -30,17 +30,21 @@ type (
 // maxDepth is how many pointers, fields and elements are followed in search of streams to close.
 const maxDepth = 8
 
-// Close closes what the value that ptr points to holds open. It spares what the value that kept
-// points to holds too, unless kept is nil.
-func (s *Shape) Close(ptr, kept any) {
-	var spared []reflect.Value
-	if kept != nil {
-		spared = s.streams(kept)
-	}
-	for _, stream := range s.streams(ptr) {
-		if !slices.ContainsFunc(spared, func(v reflect.Value) bool { return v.Comparable() && v.Equal(stream) }) {
-			closeQuietly(stream)
-		}
+// Holdings is the streams in a result, and the places on the way to them, at one instant.
+type Holdings map[any]bool
+
+// Holdings returns those of the value that ptr points to.
+func (s *Shape) Holdings(ptr any) Holdings {
+	held, _ := s.streams(ptr, nil)
+	return held
+}
+
+// Close closes what the value that ptr points to holds open, each stream once. It does not so much
+// as read what is spared, which another goroutine may be using.
+func (s *Shape) Close(ptr any, spared Holdings) {
+	_, found := s.streams(ptr, spared)
+	for _, stream := range found {
+		closeQuietly(stream)
 	}
 }
 
@@ -51,50 +55,80 @@ func closeQuietly(stream reflect.Value) {
 	closer(stream, true)()
 }
 
-// streams returns the results that can be closed, and the streams that the others hold in exported
-// fields and elements.
-func (s *Shape) streams(ptr any) (found []reflect.Value) {
-	type place struct {
-		reflect.Type
-		address uintptr
-	}
-	seen := map[place]bool{}
-	var visit func(v reflect.Value, depth int)
-	visit = func(v reflect.Value, depth int) {
-		if depth == maxDepth || !v.CanInterface() || Of(v.Type()).part == Plain {
-			return
-		}
-		if closer(v, depth == 0) != nil {
-			found = append(found, v)
-			return
-		}
-		if v.Kind() == reflect.Pointer {
-			at := place{v.Type(), v.Pointer()}
-			if seen[at] {
-				return
+// streams finds the results that can be closed, and the streams that the others hold in exported
+// fields and elements. It goes level by level, so as to meet each place where it is nearest.
+func (s *Shape) streams(ptr any, spared Holdings) (held Holdings, found []reflect.Value) {
+	held = Holdings{}
+	level := s.results(ptr)
+	for depth := 0; depth < maxDepth && len(level) > 0; depth++ {
+		var next []reflect.Value
+		for _, v := range level {
+			if Of(v.Type()).part == Plain {
+				continue
 			}
-			seen[at] = true
+			closes := closer(v, depth == 0) != nil
+			if id := identity(v, closes); id != nil {
+				if held[id] || spared[id] {
+					continue
+				}
+				held[id] = true
+			}
+			if closes {
+				found = append(found, v)
+			} else {
+				next = appendExported(next, v)
+			}
 		}
-		for part := range parts(v) {
-			visit(part, depth+1)
+		level = next
+	}
+	return held, found
+}
+
+// identity returns what tells v from other places and streams. It is nil for anything else, and
+// for a stream that cannot be compared.
+func identity(v reflect.Value, isStream bool) any {
+	if isStream && v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	if at, ok := placeOf(v); ok {
+		return at
+	}
+	if isStream && v.Comparable() {
+		return v.Interface()
+	}
+	return nil
+}
+
+// appendExported appends the parts of v that its package lets a caller reach.
+func appendExported(all []reflect.Value, v reflect.Value) []reflect.Value {
+	if Of(v.Type()).shared {
+		return all
+	}
+	if v.Kind() != reflect.Struct || isResponse(v) {
+		return slices.AppendSeq(all, parts(v))
+	}
+	for field, part := range v.Fields() {
+		if field.IsExported() || field.Anonymous && pointee(field.Type).Kind() == reflect.Struct {
+			all = append(all, part)
 		}
 	}
-	for _, result := range s.results(ptr) {
-		visit(result, 0)
-	}
-	return found
+	return all
 }
 
 // closer returns the function that closes v, or nil. A result belongs to the caller, unless it is
 // a database pool, which is made to be shared. A part of one does only if it is a stream.
 func closer(v reflect.Value, isResult bool) func() {
-	if isZero(v) {
+	t := v.Type()
+	if v.Kind() == reflect.Interface && !v.IsNil() {
+		t = v.Elem().Type()
+	}
+	if !Of(t).stream || !v.CanInterface() || isZero(v) {
 		return nil
 	}
 	x := v.Interface()
 	_, reads := x.(io.Reader)
 	_, iterates := x.(iterator)
-	owned := reads || iterates || isResult && !is(reflect.TypeOf(x), "database/sql", "DB")
+	owned := reads || iterates || isResult && !is(t, "database/sql", "DB")
 	switch x := x.(type) {
 	case transaction:
 		return func() { _ = x.Rollback() }
@@ -119,7 +153,8 @@ func closer(v reflect.Value, isResult bool) func() {
 func (s *Shape) OnClose(ptr any, release func()) {
 	v := reflect.ValueOf(ptr).Elem()
 	for depth := 0; v.Type() != reflect.TypeFor[io.ReadCloser](); depth++ {
-		if depth == maxDepth || !v.CanInterface() || v.Kind() != reflect.Interface && hasStreamMethod(v.Type()) {
+		shape := Of(v.Type())
+		if depth == maxDepth || !v.CanInterface() || shape.shared || shape.stream && v.Kind() != reflect.Interface {
 			return
 		}
 		if v = solePart(v); !v.IsValid() {
@@ -133,7 +168,11 @@ func (s *Shape) OnClose(ptr any, release func()) {
 
 // solePart returns the one part of v that is in use, or the zero Value.
 func solePart(v reflect.Value) (sole reflect.Value) {
+	looked := 0
 	for part := range parts(v) {
+		if looked++; looked > maxParts {
+			return reflect.Value{}
+		}
 		if inUse(part) {
 			if sole.IsValid() {
 				return reflect.Value{}

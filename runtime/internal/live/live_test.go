@@ -8,6 +8,7 @@ import (
 	"database/sql/driver"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"math/big"
@@ -16,7 +17,9 @@ import (
 	"net/url"
 	"os"
 	"reflect"
+	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -29,6 +32,10 @@ type tree struct {
 	Problem  error
 }
 
+type message struct {
+	Kind interface{ isKind() } `protobuf_oneof:"kind"`
+}
+
 type pair[A, B any] struct {
 	live.Results
 	First  A
@@ -39,7 +46,7 @@ func TestLivenessOfTypes(t *testing.T) {
 	for want, pointers := range map[live.Liveness][]any{
 		live.Plain: {
 			new(int), new([]byte), new(struct{}), new(*tree), new(map[string]any), new(*url.URL), new(http.Header), new(*big.Int),
-			new(json.RawMessage), new(*bytes.Buffer), new(sql.NullString), new(net.IP), new(pair[int, string]),
+			new(json.RawMessage), new(*bytes.Buffer), new(sql.NullString), new(net.IP), new(pair[int, string]), new(*message),
 		},
 		live.Maybe: {new(any), new(sql.Result), new(os.FileInfo), new(pair[int, any]), new(struct{ Less func(a, b int) bool }), new([]os.FileInfo)},
 		live.Live: {
@@ -227,5 +234,63 @@ func TestOnCloseHidesNoTypeOrMethod(t *testing.T) {
 		if shapeAt(&held).OnClose(&held, func() {}); held != body {
 			t.Errorf("a %T became a %T", body, held)
 		}
+	}
+}
+
+type web map[int]fmt.Stringer
+
+func (web) String() string { return "" }
+
+// Each of these takes hours if it is searched path by path, or stream against stream.
+func TestLargeAndCyclicValuesAreSearchedOnce(t *testing.T) {
+	var log []string
+	tangle := web{}
+	for i := range 2000 {
+		tangle[i] = tangle
+	}
+	if shapeAt(&tangle).HoldsStream(&tangle) {
+		t.Error("a map of itself holds a stream")
+	}
+	shapeAt(&tangle).Close(&tangle, nil)
+
+	all := make([]*stream, 100_000)
+	for i := range all {
+		all[i] = &stream{client{resource{strconv.Itoa(i), &log}}}
+	}
+	kept := all[1:]
+	shapeAt(&all).Close(&all, shapeAt(&kept).Holdings(&kept))
+	if got := strings.Join(log, " "); got != "0" {
+		t.Errorf("released %.40q", got)
+	}
+}
+
+type taggedStream struct {
+	*stream
+	tags []string
+}
+
+func TestCloseFollowsPromotedFieldsAndStopsAtLocks(t *testing.T) {
+	var log []string
+	body := func(name string) *stream { return &stream{client{resource{name, &log}}} }
+	type (
+		base   struct{ Body io.Reader }
+		absent struct{ Trailer io.Reader }
+		shared struct {
+			sync.Mutex
+			Open []io.Reader
+		}
+		result struct {
+			base
+			*absent
+			Tagged io.Reader
+			Pool   *shared
+			hidden io.Reader
+		}
+	)
+	lost := result{base{body("promoted")}, nil, taggedStream{body("tagged"), []string{"a"}}, &shared{Open: []io.Reader{body("shared")}}, body("hidden")}
+	won := result{Tagged: taggedStream{body("winner"), nil}}
+	shapeAt(&lost).Close(&lost, shapeAt(&won).Holdings(&won))
+	if got := strings.Join(log, " "); got != "tagged promoted" {
+		t.Errorf("released %q", got)
 	}
 }

@@ -32,6 +32,8 @@ type Shape struct {
 	Liveness Liveness // as a result
 	part     Liveness // as a part of one
 	tuple    bool
+	stream   bool // it has the methods of one
+	shared   bool // see isShared
 }
 
 var shapes sync.Map // reflect.Type to *Shape
@@ -41,7 +43,7 @@ func Of(t reflect.Type) *Shape {
 	if known, ok := shapes.Load(t); ok {
 		return known.(*Shape)
 	}
-	s := &Shape{Type: t, part: infer(t, map[reflect.Type]bool{})}
+	s := &Shape{Type: t, part: infer(t, map[reflect.Type]bool{}), stream: hasStreamMethod(t), shared: isShared(t)}
 	s.Liveness = s.part
 	s.tuple = t.Kind() == reflect.Struct && t.NumField() > 0 && t.Field(0).Type == reflect.TypeFor[Results]()
 	switch {
@@ -85,12 +87,28 @@ func infer(t reflect.Type, seen map[reflect.Type]bool) Liveness {
 	case reflect.Struct:
 		found := Plain
 		for field := range t.Fields() {
-			found = max(found, infer(field.Type, seen))
+			if field.Tag.Get("protobuf_oneof") == "" { // That interface holds only data.
+				found = max(found, infer(field.Type, seen))
+			}
 		}
 		return found
 	default:
 		return Plain
 	}
+}
+
+// isShared reports whether t is a struct that other goroutines may be changing: it has a lock, or
+// is atomic. Its fields are never read, since reading a map during a write ends the process.
+func isShared(t reflect.Type) bool {
+	if t.Kind() != reflect.Struct {
+		return false
+	}
+	for field := range t.Fields() {
+		if is(field.Type, "sync", "Mutex") || is(field.Type, "sync", "RWMutex") || is(field.Type, "sync", "Once") {
+			return true
+		}
+	}
+	return t.PkgPath() == "sync/atomic"
 }
 
 func isIterator(t reflect.Type) bool {

@@ -2,7 +2,9 @@ package live
 
 import (
 	"iter"
+	"math"
 	"reflect"
+	"unsafe"
 )
 
 // results returns the method's results within the value of the shape's type that ptr points to.
@@ -28,38 +30,75 @@ func (s *Shape) First(ptr any) any {
 	return nil
 }
 
-// InUse reports whether the value that ptr points to holds a stream, or a function, which might
-// lead to one.
+// InUse reports whether the value that ptr points to holds a stream, or may: behind a function,
+// behind a lock, or past the parts that a call has time to look at.
 func (s *Shape) InUse(ptr any) bool { return inUse(reflect.ValueOf(ptr).Elem()) }
 
-func inUse(v reflect.Value) bool { return new(search).find(v) != Plain }
+// maxParts bounds what a healthy call spends on looking into its result.
+const maxParts = 1024
 
-// HoldsStream is InUse without the functions.
+func inUse(v reflect.Value) bool { return search(v, maxParts) != Plain }
+
+// HoldsStream reports whether the value that ptr points to is seen to hold a stream. It looks at
+// all of the value, however large.
 func (s *Shape) HoldsStream(ptr any) bool {
-	return new(search).find(reflect.ValueOf(ptr).Elem()) == Live
+	return search(reflect.ValueOf(ptr).Elem(), math.MaxInt) == Live
 }
 
-// A search looks into a value whose type does not settle its liveness. It counts the parts it has
-// seen, and takes the first of a large or cyclic value for the rest.
-type search int
-
-func (s *search) find(v reflect.Value) Liveness {
-	const enough = 256
-	part := Of(v.Type()).part
-	if *s++; part == Plain || isZero(v) {
-		return Plain
-	}
-	if part == Live || v.Kind() == reflect.Func {
-		return part
-	}
-	found := Plain
-	for inner := range parts(v) {
-		if found == Live || *s > enough {
-			break
+// search looks at up to limit parts of a value whose type does not settle its liveness.
+func search(root reflect.Value, limit int) Liveness {
+	const few = 32 // parts, of which it is not worth keeping track
+	found, looked, seen := Plain, 0, map[place]bool{}
+	for pending := append(make([]reflect.Value, 0, few), root); len(pending) > 0; {
+		v := pending[len(pending)-1]
+		pending = pending[:len(pending)-1]
+		switch shape := Of(v.Type()); {
+		case shape.part == Plain:
+			continue
+		case shape.part == Live || v.Kind() == reflect.Func:
+			if !isZero(v) {
+				found = shape.part
+			}
+			if found == Live {
+				return Live
+			}
+			continue
+		case shape.shared:
+			found = Maybe
+			continue
 		}
-		found = max(found, s.find(inner))
+		if at, ok := placeOf(v); ok && looked > few {
+			if seen[at] {
+				continue
+			}
+			seen[at] = true
+		}
+		for part := range parts(v) {
+			if looked++; looked > limit {
+				return Maybe
+			}
+			pending = append(pending, part)
+		}
 	}
 	return found
+}
+
+// A place is what a pointer, a map or a slice leads to. Every cycle passes through one.
+type place struct {
+	reflect.Type
+	address unsafe.Pointer
+	length  int
+}
+
+func placeOf(v reflect.Value) (place, bool) {
+	switch v.Kind() {
+	case reflect.Pointer, reflect.Map:
+		return place{v.Type(), v.UnsafePointer(), 0}, true
+	case reflect.Slice:
+		return place{v.Type(), v.UnsafePointer(), v.Len()}, true
+	default:
+		return place{}, false
+	}
 }
 
 // parts yields what v holds or points to.
@@ -69,7 +108,7 @@ func parts(v reflect.Value) iter.Seq[reflect.Value] {
 		case reflect.Interface, reflect.Pointer:
 			_ = v.IsNil() || yield(v.Elem())
 		case reflect.Struct:
-			if is(v.Type(), "net/http", "Response") {
+			if isResponse(v) {
 				yield(v.FieldByName("Body")) // Its Request is finished with.
 				return
 			}
@@ -86,6 +125,8 @@ func parts(v reflect.Value) iter.Seq[reflect.Value] {
 		}
 	}
 }
+
+func isResponse(v reflect.Value) bool { return is(v.Type(), "net/http", "Response") }
 
 // isZero also sees through an interface that holds a nil pointer.
 func isZero(v reflect.Value) bool {
