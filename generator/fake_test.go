@@ -13,6 +13,7 @@ import (
 	"github.com/resilgen/resilgen/internal/gentest"
 	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/parser"
+	"github.com/resilgen/resilgen/templates"
 )
 
 // fakes writes a fake for each interface in a generated file, and registers it with package probe.
@@ -68,7 +69,7 @@ func fakes(t *testing.T, pkg *parser.Package, generated []byte, typeArgs map[str
 	}
 
 	head := string(generated[len(parser.Header):fset.Position(file.Name.End()).Offset])
-	head += fmt.Sprintf("\nimport probe_ %q\nimport resil_ %q\n", gentest.ModulePath+"/probe", parser.RuntimePath)
+	head += fmt.Sprintf("\nimport probe_ %q\nimport resil_ %q\n", gentest.ModulePath+"/probe", templates.ResilPath)
 	for _, spec := range file.Imports {
 		name := regexp.MustCompile(`([^/"]+)(/v\d+)?"$`).FindStringSubmatch(spec.Path.Value)[1]
 		if spec.Name != nil {

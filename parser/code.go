@@ -123,7 +123,7 @@ func (r *reader) imports(pkg *load.Package, path string, seen map[*load.Package]
 func (r *reader) needSignatureOf(kind settings.Type) {
 	switch kind {
 	case settings.TripRule:
-		r.need(RuntimePath, "Counts")
+		r.need(runtimePath, "Counts")
 	case settings.Interval:
 		r.need("time", "Duration")
 	default:
@@ -280,9 +280,9 @@ func (b *builder) codes(a *annotation, setting *settings.Setting, m *method) []C
 		}
 		kind, want, user = ResultFunc, funcType(m.values()[:1], boolType), setting.Key+" on "+m.Name
 	case settings.TripRule:
-		counts := b.typeNamed(RuntimePath, "Counts")
+		counts := b.typeNamed(runtimePath, "Counts")
 		if counts == nil {
-			a.failf(a.words[setting.Key], "%s needs a func(resil.Counts) bool, but the module does not require %s", setting.Key, RuntimePath)
+			a.failf(a.words[setting.Key], "%s needs a func(resil.Counts) bool, but the module does not require %s", setting.Key, runtimePath)
 			return nil
 		}
 		kind, want = TripRule, funcType([]types.Type{counts}, boolType)

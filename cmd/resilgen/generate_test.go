@@ -9,6 +9,7 @@ import (
 
 	"github.com/resilgen/resilgen/internal/gentest"
 	"github.com/resilgen/resilgen/parser"
+	"github.com/resilgen/resilgen/templates"
 )
 
 const store = `-- api.go --
@@ -212,7 +213,7 @@ type Stock interface{ Count(Item) (int, error) }
 func TestVendoredDependency(t *testing.T) {
 	p := newProject(t, user+library+"-- lib/go.mod --\nmodule example.test/lib\n\ngo 1.26.0\n")
 	p.Write("go.mod", p.Read("go.mod")+"require example.test/lib v0.0.0\nreplace example.test/lib => ./lib\n")
-	p.Write("runtime.go", "package m\n\nimport _ \""+parser.RuntimePath+"\"\n")
+	p.Write("runtime.go", "package m\n\nimport _ \""+templates.ResilPath+"\"\n")
 	p.Go("mod", "vendor")
 	p.Write("lib/lib.go", "package lib // Only the vendored copy can give the types now.\n")
 	p.resilgen("./...", exitOK)

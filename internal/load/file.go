@@ -27,7 +27,7 @@ type File struct {
 
 func (l *Loader) parse(dir, name string, src []byte, annotated bool) *File {
 	file := &File{Name: name, Annotated: annotated, buildLine: buildLine(src)}
-	shown := l.Shown(filepath.Join(dir, name))
+	shown := l.shownName(filepath.Join(dir, name))
 	if !annotated {
 		file.Syntax, file.Err = parser.ParseFile(l.Fset, shown, skim(src), parser.SkipObjectResolution)
 		return file
@@ -42,8 +42,8 @@ func (l *Loader) parse(dir, name string, src []byte, annotated bool) *File {
 	return file
 }
 
-// Shown returns the name by which positions refer to a file: relative if it is under Config.Dir.
-func (l *Loader) Shown(path string) string {
+// shownName returns the name by which positions refer to a file: relative if it is under Config.Dir.
+func (l *Loader) shownName(path string) string {
 	if rel, err := filepath.Rel(l.cfg.Dir, path); err == nil && filepath.IsLocal(rel) {
 		return rel
 	}

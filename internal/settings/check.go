@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// ShortestSharedPeriod is the shortest period of a limiter in a store: one must outlast a round trip.
-const ShortestSharedPeriod = 10 * time.Millisecond
+// shortestSharedPeriod is the shortest period of a limiter in a store: one must outlast a round trip.
+const shortestSharedPeriod = 10 * time.Millisecond
 
 // Check judges an instance's values together, once Resolve has merged every layer.
 func Check(p Policy, v Values) error {
@@ -47,9 +47,9 @@ func conflicts(p Policy, v Values, weakest Layer) []error {
 			}
 		}
 	case RateLimiter:
-		if v.Text("store") == "redis" && v.Duration("limitRefreshPeriod") < ShortestSharedPeriod {
+		if v.Text("store") == "redis" && v.Duration("limitRefreshPeriod") < shortestSharedPeriod {
 			fail("limitRefreshPeriod", "store", "limitRefreshPeriod is %s, but store=redis needs at least %s; raise it and limitForPeriod together",
-				v.Text("limitRefreshPeriod"), ShortestSharedPeriod)
+				v.Text("limitRefreshPeriod"), shortestSharedPeriod)
 		}
 	case Bulkhead:
 		if v.Int("minLimit") > v.Int("maxLimit") {

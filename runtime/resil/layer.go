@@ -4,9 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/runtime/internal/breaker"
-	"github.com/resilgen/resilgen/runtime/internal/callopt"
 )
 
 // holdings is what one attempt has taken from a layer's policies and not yet given back.
@@ -122,17 +120,6 @@ func leave[T any](
 		r.totals.successful.Count()
 	}
 	return v, err
-}
-
-// unsent reports whether err says that the attempt could not be made, and that no other could be.
-func unsent(err error) bool {
-	switch err := err.(type) { //nolint:errorlint // Only this call's own, not one that a callee wrapped.
-	case *callopt.ReplayError:
-		return true
-	case *policyError:
-		return err.policy == settings.Balancer
-	}
-	return false
 }
 
 // runKeyed runs a copy of l that has the instances for the call's keys.

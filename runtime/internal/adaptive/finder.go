@@ -11,8 +11,8 @@ import (
 	"github.com/resilgen/resilgen/runtime/internal/semaphore"
 )
 
-// Ranks is the number of priorities. Rank 0 is shed first.
-const Ranks = 3
+// numRanks is the number of priorities. Rank 0 is shed first.
+const numRanks = 3
 
 const (
 	// target is the latency aimed at, as a multiple of the backend's latency without a queue. A
@@ -93,8 +93,8 @@ func (f *Finder) Admits(rank int) bool {
 		f.peak.Store(inUse + 1)
 	}
 	var reserved float64
-	for higher := rank + 1; higher < Ranks; higher++ {
-		if (seen|seen>>Ranks)&(1<<higher) != 0 {
+	for higher := rank + 1; higher < numRanks; higher++ {
+		if (seen|seen>>numRanks)&(1<<higher) != 0 {
 			reserved += reserve
 		}
 	}
@@ -125,7 +125,7 @@ func (f *Finder) Observe(start, end time.Duration, overdue bool) (limit int64, c
 	}
 	f.endRound(max(f.total/float64(f.samples), 1), float64(min(f.peak.Swap(0), before)))
 	f.began, f.samples, f.overdue, f.total = end, 0, 0, 0
-	f.ranksSeen.Store(f.ranksSeen.Load() & (1<<Ranks - 1) << Ranks)
+	f.ranksSeen.Store(f.ranksSeen.Load() & (1<<numRanks - 1) << numRanks)
 	return f.slots.Limit(), f.slots.Limit() != before
 }
 

@@ -18,7 +18,7 @@ type ThrottleConfig struct {
 // Throttle lets through a multiple of what the backend has lately accepted, and sheds the rest at
 // random, the lowest ranks first. Its zero value is ready for concurrent use.
 type Throttle struct {
-	offered  [Ranks]rolling.Counter // calls that ended, or were shed
+	offered  [numRanks]rolling.Counter // calls that ended, or were shed
 	accepted rolling.Counter
 	rejected rolling.Counter
 }
@@ -56,7 +56,7 @@ func (t *Throttle) Share(c *ThrottleConfig, now time.Duration) float64 {
 }
 
 // excess returns how many of the recent calls should have been shed, and the calls of each rank.
-func (t *Throttle) excess(c *ThrottleConfig, now time.Duration) (excess float64, offered [Ranks]float64) {
+func (t *Throttle) excess(c *ThrottleConfig, now time.Duration) (excess float64, offered [numRanks]float64) {
 	if t.rejected.Sum(now, c.Span) == 0 {
 		return 0, offered
 	}
@@ -70,7 +70,7 @@ func (t *Throttle) excess(c *ThrottleConfig, now time.Duration) (excess float64,
 	return total - c.Multiplier*float64(t.accepted.Sum(now, c.Span)), offered
 }
 
-func sum(counts [Ranks]float64) (total float64) {
+func sum(counts [numRanks]float64) (total float64) {
 	for _, n := range counts {
 		total += n
 	}
