@@ -4,7 +4,6 @@ import (
 	"context"
 	"io"
 	"reflect"
-	"slices"
 )
 
 type (
@@ -103,7 +102,7 @@ func appendExported(all []reflect.Value, v reflect.Value) []reflect.Value {
 		return all
 	}
 	if v.Kind() != reflect.Struct || isResponse(v) {
-		return slices.AppendSeq(all, parts(v))
+		return appendParts(all, v)
 	}
 	for field, part := range v.Fields() {
 		if field.IsExported() || field.Anonymous && pointee(field.Type).Kind() == reflect.Struct {

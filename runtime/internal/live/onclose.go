@@ -11,6 +11,9 @@ import (
 // type leaves room for that: it is an io.ReadCloser, or holds one and nothing else that is live.
 func (s *Shape) OnClose(ptr any, release func()) {
 	v := reflect.ValueOf(ptr).Elem()
+	if search(v, maxParts) != Live {
+		return
+	}
 	for depth := 0; v.Type() != reflect.TypeFor[io.ReadCloser](); depth++ {
 		shape := Of(v.Type())
 		if depth == maxDepth || !v.CanInterface() || shape.shared || shape.stream && v.Kind() != reflect.Interface {
@@ -27,11 +30,10 @@ func (s *Shape) OnClose(ptr any, release func()) {
 
 // solePart returns the one part of v that is in use, or the zero Value.
 func solePart(v reflect.Value) (sole reflect.Value) {
-	looked := 0
-	for part := range parts(v) {
-		if looked++; looked > maxParts {
-			return reflect.Value{}
-		}
+	if numParts(v) > maxParts {
+		return sole
+	}
+	for _, part := range appendParts(make([]reflect.Value, 0, 8), v) {
 		if inUse(part) {
 			if sole.IsValid() {
 				return reflect.Value{}

@@ -1,9 +1,9 @@
 package live
 
 import (
-	"iter"
 	"math"
 	"reflect"
+	"slices"
 	"unsafe"
 )
 
@@ -73,12 +73,10 @@ func search(root reflect.Value, limit int) Liveness {
 			}
 			seen[at] = true
 		}
-		for part := range parts(v) {
-			if looked++; looked > limit {
-				return Maybe
-			}
-			pending = append(pending, part)
+		if looked += numParts(v); looked > limit {
+			return Maybe
 		}
+		pending = appendParts(pending, v)
 	}
 	return found
 }
@@ -101,28 +99,41 @@ func placeOf(v reflect.Value) (place, bool) {
 	}
 }
 
-// parts yields what v holds or points to.
-func parts(v reflect.Value) iter.Seq[reflect.Value] {
-	return func(yield func(reflect.Value) bool) {
-		switch v.Kind() {
-		case reflect.Interface, reflect.Pointer:
-			_ = v.IsNil() || yield(v.Elem())
-		case reflect.Struct:
-			if isResponse(v) {
-				yield(v.FieldByName("Body")) // Its Request is finished with.
-				return
-			}
-			for i := 0; i < v.NumField() && yield(v.Field(i)); {
-				i++
-			}
-		case reflect.Slice, reflect.Array, reflect.Map:
-			for _, element := range v.Seq2() {
-				if !yield(element) {
-					return
-				}
-			}
-		default:
+// appendParts appends what v holds or points to.
+func appendParts(all []reflect.Value, v reflect.Value) []reflect.Value {
+	switch v.Kind() {
+	case reflect.Interface, reflect.Pointer:
+		if !v.IsNil() {
+			all = append(all, v.Elem())
 		}
+	case reflect.Struct:
+		if isResponse(v) {
+			return append(all, v.FieldByName("Body")) // Its Request is finished with.
+		}
+		for i := range v.NumField() {
+			all = append(all, v.Field(i))
+		}
+	case reflect.Slice, reflect.Array:
+		all = slices.Grow(all, v.Len())
+		for i := range v.Len() {
+			all = append(all, v.Index(i))
+		}
+	case reflect.Map:
+		for entries := v.MapRange(); entries.Next(); {
+			all = append(all, entries.Value())
+		}
+	default:
+	}
+	return all
+}
+
+// numParts is the size of a collection. Any other value counts as one, as its type bounds its parts.
+func numParts(v reflect.Value) int {
+	switch v.Kind() {
+	case reflect.Slice, reflect.Array, reflect.Map:
+		return v.Len()
+	default:
+		return 1
 	}
 }
 
