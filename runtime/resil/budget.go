@@ -31,10 +31,6 @@ func (b *budgeted) allow(a *allowance) {
 
 // earn counts a call, and reports whether there is a budget.
 func (b *budgeted) earn(f *frame) bool {
-	return b.allowance.Load() != nil && b.earnShare(f)
-}
-
-func (b *budgeted) earnShare(f *frame) bool {
 	a := b.allowance.Load()
 	if a != nil {
 		b.budget.Earn(a, f.instant(b.clock))

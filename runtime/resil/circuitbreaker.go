@@ -2,7 +2,6 @@ package resil
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -124,7 +123,7 @@ func (cb *CircuitBreaker) Metrics() BreakerMetrics {
 // On the breaker that the registry returns, it moves those of all keys too.
 func (cb *CircuitBreaker) TransitionTo(state State) error {
 	if from, ok := cb.machine.Transition(breaker.State(state)); !ok {
-		return fmt.Errorf("resil: %w", cb.group.def.id.wrap(fmt.Errorf("cannot go from %s to %s", from, state)))
+		return cb.group.def.id.errorf("cannot go from %s to %s", from, state)
 	}
 	cb.eachKey(func(key *CircuitBreaker) { key.machine.Follow(breaker.State(state), false) })
 	return nil

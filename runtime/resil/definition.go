@@ -23,6 +23,11 @@ func (id instanceID) wrap(err error) error {
 	return fmt.Errorf("%s %q: %w", id.policy, id.name, err)
 }
 
+// errorf returns an error for a user, about this instance.
+func (id instanceID) errorf(format string, args ...any) error {
+	return fmt.Errorf("resil: %w", id.wrap(fmt.Errorf(format, args...)))
+}
+
 // annotation is what all the pipelines that name an instance have said about it.
 type annotation struct {
 	values settings.Values

@@ -23,7 +23,7 @@ func DoWithFallback[T any](
 	ctx context.Context, p *Pipeline, call func(context.Context) (T, error),
 	fallback func(ctx context.Context, cause error) (T, error), options ...CallOption,
 ) (v T, err error) {
-	pl := p.plan.Load()
+	pl := p.plan.Load() // p.current, which is too large to be inlined
 	if pl.version != p.core.version.Load() {
 		pl = p.replan()
 	}

@@ -37,17 +37,16 @@ func newExpress(l *layer) *express {
 	}
 	x := &express{breaker: l.breaker, limiter: l.limiter, timeout: l.timeout, bulkhead: l.bulkhead, clock: p.clock, permits: p.permits}
 	if r := l.retry; r != nil {
-		if r.allowance.Load() != nil || r.spec.Load().result.or(&p.members[KindRetry]) != nil {
+		if r.allowance.Load() != nil || p.retryPredicate() != nil {
 			return nil
 		}
 		x.successes = &r.totals.successful
 	}
 	if cb := l.breaker; cb != nil {
-		spec := cb.spec.Load()
-		if spec.result.or(&p.members[KindCircuitBreaker]) != nil {
+		if p.breakerPredicate() != nil {
 			return nil
 		}
-		x.slowAfter, x.successes = spec.slowAfter, &cb.totals.successful
+		x.slowAfter, x.successes = cb.spec.Load().slowAfter, &cb.totals.successful
 		if l.retry != nil {
 			x.successes = cb.totals.jointly(l.retry.totals)
 		}

@@ -125,12 +125,10 @@ func (id *identity) emit(ctx context.Context, e Event) {
 
 // note is emit for an event with no details, at next to no cost when nobody listens.
 func (id *identity) note(ctx context.Context, t EventType) {
-	if id.events.wanted.Load()&(1<<t) != 0 {
-		id.emitBare(ctx, t)
+	if id.events.wants(t) {
+		id.emit(ctx, Event{Type: t})
 	}
 }
-
-func (id *identity) emitBare(ctx context.Context, t EventType) { id.emit(ctx, Event{Type: t}) }
 
 // refuse counts and announces a refusal, and returns its error.
 func (id *identity) refuse(ctx context.Context, f *frame, t EventType) error {

@@ -114,7 +114,7 @@ func leave[T any](
 	}
 	h.settled = true
 	if r := l.retry; r != nil && !again {
-		if err != nil || r.spec.Load().result.or(&p.members[KindRetry]) != nil {
+		if err != nil || p.retryPredicate() != nil {
 			return repeat(ctx, f, l, call, v, err)
 		}
 		r.totals.successful.Count()

@@ -1,8 +1,6 @@
 package resil
 
 import (
-	"fmt"
-
 	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/runtime/internal/callopt"
 )
@@ -130,7 +128,6 @@ func (m *member) pin(f *frame) (instance, pin, error) {
 			return in, held, nil
 		}
 	}
-	id := m.group.def.id
 	f.outcome = fromBarrier
-	return nil, pin{}, fmt.Errorf("resil: %w", id.wrap(fmt.Errorf("the call needs the option resil.Key(%q, value)", m.key)))
+	return nil, pin{}, m.group.def.id.errorf("the call needs the option resil.Key(%q, value)", m.key)
 }

@@ -22,18 +22,29 @@ func matchResult[T any](p *Pipeline, m resultMatcher, v T) bool {
 	return m.matchBoxed(shapeOf[T](p).First(&boxed))
 }
 
+// breakerPredicate returns what picks out the results that count as failures, or nil.
+func (p *Pipeline) breakerPredicate() resultMatcher {
+	return p.breakerSpec().result.or(&p.members[KindCircuitBreaker])
+}
+
+// retryPredicate returns what picks out the results that are retried, or nil.
+func (p *Pipeline) retryPredicate() resultMatcher {
+	m := &p.members[KindRetry]
+	if m.group == nil {
+		return nil
+	}
+	return m.group.base.(*retrier).spec.Load().result.or(m)
+}
+
 // failedResult reports whether the pipeline's breaker would count v as a failure.
 func failedResult[T any](p *Pipeline, v T) bool {
-	m := p.breakerSpec().result.or(&p.members[KindCircuitBreaker])
+	m := p.breakerPredicate()
 	return m != nil && matchResult(p, m, v)
 }
 
 // unwantedResult reports whether the pipeline would count v as a failure, or retry it.
 func unwantedResult[T any](p *Pipeline, v T) bool {
-	var m resultMatcher
-	if retry := &p.members[KindRetry]; retry.group != nil {
-		m = retry.group.base.(*retrier).spec.Load().result.or(retry)
-	}
+	m := p.retryPredicate()
 	return m != nil && matchResult(p, m, v) || failedResult(p, v)
 }
 

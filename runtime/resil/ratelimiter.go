@@ -2,7 +2,6 @@ package resil
 
 import (
 	"context"
-	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -86,7 +85,7 @@ func (r *Registry) RateLimiter(name string) (*RateLimiter, error) {
 // deadline. Otherwise it returns [ErrRateLimited] at once.
 func (rl *RateLimiter) Acquire(ctx context.Context, permits int64) error {
 	if permits < 1 || permits > settings.MaxPermits {
-		return fmt.Errorf("resil: %w", rl.group.def.id.wrap(fmt.Errorf("permits must be from 1 to %d", int64(settings.MaxPermits))))
+		return rl.group.def.id.errorf("permits must be from 1 to %d", int64(settings.MaxPermits))
 	}
 	if err := ctx.Err(); err != nil {
 		return err

@@ -132,7 +132,7 @@ func (b *Breaker) Admit() (Permit, bool) {
 			}
 			now := b.clock.Now()
 			if now > ph.until {
-				b.move(ph, HalfOpen)
+				b.move(ph, HalfOpen, false)
 				continue
 			}
 			b.skipClock(ph, now)

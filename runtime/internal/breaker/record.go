@@ -40,19 +40,8 @@ func (b *Breaker) Record(p Permit, now time.Duration, failed, slow bool) {
 	b.unlockAndTell(change)
 
 	if trip != nil && failed && change.From == change.To && ph.state != MetricsOnly && trip(counts, consecutive) {
-		b.trip(ph)
+		b.move(ph, Open, true)
 	}
-}
-
-// trip opens the breaker, unless it has left the phase already.
-func (b *Breaker) trip(from *phase) {
-	b.mu.Lock()
-	var change Change
-	if b.phase.Load() == from {
-		change = b.enter(Open, b.clock.Now())
-		b.spread(false)
-	}
-	b.unlockAndTell(change)
 }
 
 // Release reports a call that says nothing about the backend. A probe's slot is free again.

@@ -53,12 +53,16 @@ func (b *Breaker) Retire() {
 	b.phase.Load().stopTimer()
 }
 
-// move leaves a phase, unless another goroutine has done so already.
-func (b *Breaker) move(from *phase, to State) {
+// move leaves a phase, unless another goroutine has done so already. The peers are told if spread
+// is set: of a verdict, and not of the end of a wait.
+func (b *Breaker) move(from *phase, to State, spread bool) {
 	b.mu.Lock()
 	var change Change
 	if b.phase.Load() == from {
 		change = b.enter(to, b.clock.Now())
+		if spread {
+			b.spread(false)
+		}
 	}
 	b.unlockAndTell(change)
 }
@@ -111,9 +115,9 @@ func (b *Breaker) schedule(ph *phase, now time.Duration) {
 	switch config := b.config; {
 	case b.retired:
 	case ph.state == Open && config.AutoHalfOpen:
-		ph.timer = time.AfterFunc(ph.until-now, func() { b.move(ph, HalfOpen) })
+		ph.timer = time.AfterFunc(ph.until-now, func() { b.move(ph, HalfOpen, false) })
 	case ph.state == HalfOpen && config.MaxHalfOpen >= time.Millisecond:
-		ph.timer = time.AfterFunc(config.MaxHalfOpen, func() { b.move(ph, config.AfterHalfOpen) })
+		ph.timer = time.AfterFunc(config.MaxHalfOpen, func() { b.move(ph, config.AfterHalfOpen, false) })
 	}
 }
 
