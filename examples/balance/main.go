@@ -21,7 +21,7 @@ import (
 //
 //resil:balance strategy=ROUND_ROBIN
 type Quotes interface {
-	//resil:retry maxAttempts=3 waitDuration=0
+	//resil:retry maxAttempts=3 waitDuration=50ms
 	//resil:hedge delay=50ms maxAttempts=3
 	Price(ctx context.Context, symbol string) (string, error)
 }

@@ -26,7 +26,7 @@ func NewResilientQuotes(next Quotes, reg *resil.Registry) (*ResilientQuotes, err
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/examples/balance")
 	w := &ResilientQuotes{next: next}
 	w.price = b.Pipeline("main.Quotes.Price",
-		resil.UseRetry("maxAttempts=3", "waitDuration=0s"),
+		resil.UseRetry("maxAttempts=3", "waitDuration=50ms"),
 		resil.UseHedge("delay=50ms", "maxAttempts=3"),
 	)
 	if err := b.Err(); err != nil {
@@ -57,7 +57,7 @@ func NewBalancedQuotes(resolver resil.Resolver, dial func(address string) (Quote
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/examples/balance")
 	w := &BalancedQuotes{}
 	w.price = b.Pipeline("main.Quotes.Price",
-		resil.UseRetry("maxAttempts=3", "waitDuration=0s"),
+		resil.UseRetry("maxAttempts=3", "waitDuration=50ms"),
 		resil.UseHedge("delay=50ms", "maxAttempts=3"),
 	)
 	if err := b.Err(); err != nil {

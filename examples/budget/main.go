@@ -6,16 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"log"
+
+	"github.com/resilgen/resilgen/runtime/resil"
 )
 
 //go:generate go tool resilgen
 
 // Stock has one call under two kinds of retry.
 type Stock interface {
-	//resil:retry maxAttempts=3 waitDuration=0
+	//resil:retry maxAttempts=3
 	Plain(ctx context.Context) error
 
-	//resil:retry maxAttempts=3 waitDuration=0 budget=10% budgetWindow=1m
+	//resil:retry maxAttempts=3 budget=10%
 	Budgeted(ctx context.Context) error
 }
 
@@ -34,8 +36,20 @@ func (o *outage) Budgeted(context.Context) error {
 }
 
 func main() {
+	// A configuration wins over a directive. This one keeps the demonstration short, and within one window.
+	cfg, err := resil.NewConfig(
+		resil.UseRetry("name=main.Stock.Plain", "waitDuration=0"),
+		resil.UseRetry("name=main.Stock.Budgeted", "waitDuration=0", "budgetWindow=1m"),
+	)
+	if err != nil {
+		log.Fatal(err)
+	}
+	reg, err := resil.NewRegistry(resil.WithConfig(cfg))
+	if err != nil {
+		log.Fatal(err)
+	}
 	backend := new(outage)
-	stock, err := NewResilientStock(backend, nil)
+	stock, err := NewResilientStock(backend, reg)
 	if err != nil {
 		log.Fatal(err)
 	}

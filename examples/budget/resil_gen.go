@@ -27,10 +27,10 @@ func NewResilientStock(next Stock, reg *resil.Registry) (*ResilientStock, error)
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/examples/budget")
 	w := &ResilientStock{next: next}
 	w.plain = b.Pipeline("main.Stock.Plain",
-		resil.UseRetry("maxAttempts=3", "waitDuration=0s"),
+		resil.UseRetry("maxAttempts=3"),
 	)
 	w.budgeted = b.Pipeline("main.Stock.Budgeted",
-		resil.UseRetry("maxAttempts=3", "waitDuration=0s", "budget=10", "budgetWindow=1m"),
+		resil.UseRetry("maxAttempts=3", "budget=10"),
 	)
 	if err := b.Err(); err != nil {
 		return nil, err

@@ -8,13 +8,15 @@ import (
 	"log"
 	"slices"
 	"time"
+
+	"github.com/resilgen/resilgen/runtime/resil"
 )
 
 //go:generate go tool resilgen
 
 // Plans lists the features of a plan, which differ from tenant to tenant.
 type Plans interface {
-	//resil:cache ttl=200ms staleIfError=1h scope=tenantOf clone=copyFeatures
+	//resil:cache ttl=5m staleIfError=1h scope=tenantOf clone=copyFeatures
 	Features(ctx context.Context, plan string) ([]string, error)
 }
 
@@ -40,8 +42,17 @@ func (c *catalogue) Features(ctx context.Context, plan string) ([]string, error)
 }
 
 func story() ([]string, error) {
+	// A configuration wins over a directive. This one keeps the demonstration short.
+	cfg, err := resil.NewConfig(resil.UseCache("name=main.Plans.Features", "ttl=200ms"))
+	if err != nil {
+		return nil, err
+	}
+	reg, err := resil.NewRegistry(resil.WithConfig(cfg))
+	if err != nil {
+		return nil, err
+	}
 	backend := new(catalogue)
-	plans, err := NewResilientPlans(backend, nil)
+	plans, err := NewResilientPlans(backend, reg)
 	if err != nil {
 		return nil, err
 	}

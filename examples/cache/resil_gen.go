@@ -27,7 +27,7 @@ func NewResilientPlans(next Plans, reg *resil.Registry) (*ResilientPlans, error)
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/examples/cache")
 	w := &ResilientPlans{next: next}
 	w.features = b.Pipeline("main.Plans.Features",
-		resil.UseCache("ttl=200ms", "staleIfError=1h"),
+		resil.UseCache("ttl=5m", "staleIfError=1h"),
 	)
 	if err := b.Err(); err != nil {
 		return nil, err

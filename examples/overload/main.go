@@ -25,7 +25,7 @@ type Renderer interface {
 
 	// Rejecting refuses when its queue is long, so overload shows as errors.
 	//
-	//resil:throttle window=2s
+	//resil:throttle
 	Rejecting(ctx context.Context) error
 }
 

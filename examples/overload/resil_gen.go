@@ -30,7 +30,7 @@ func NewResilientRenderer(next Renderer, reg *resil.Registry) (*ResilientRendere
 		resil.UseBulkhead("type=adaptive"),
 	)
 	w.rejecting = b.Pipeline("main.Renderer.Rejecting",
-		resil.UseThrottle("window=2s"),
+		resil.UseThrottle(),
 	)
 	if err := b.Err(); err != nil {
 		return nil, err

@@ -1,7 +1,10 @@
 // Package policies has the sample of each policy's page in the manual. Its tests check what those pages say.
 package policies
 
-import "context"
+import (
+	"context"
+	"io"
+)
 
 //go:generate go tool resilgen
 
@@ -47,4 +50,13 @@ type Advisor interface {
 	Recommend(ctx context.Context, user string) ([]string, error)
 
 	Bestsellers(ctx context.Context, user string, cause error) ([]string, error)
+}
+
+// Archive takes arguments that an attempt uses up.
+type Archive interface {
+	//resil:retry
+	Put(ctx context.Context, name string, body io.Reader) error
+
+	//resil:retry replay=untouched
+	Get(ctx context.Context, name string, w io.Writer) error
 }

@@ -3,6 +3,9 @@ package policies
 import (
 	"context"
 	"errors"
+	"io"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -126,6 +129,40 @@ func TestTheFallbackAnswersAfterATimeout(t *testing.T) {
 		items, err := wrap(t, NewResilientAdvisor, hung).Recommend(t.Context(), "ann")
 		if err != nil || len(items) != 1 {
 			t.Errorf("got %v, %v; want the bestsellers", items, err)
+		}
+	})
+}
+
+// brokenArchive moves all of the data in each attempt, and then fails.
+type brokenArchive struct{ received []string }
+
+func (a *brokenArchive) Put(_ context.Context, _ string, body io.Reader) error {
+	data, err := io.ReadAll(body)
+	a.received = append(a.received, string(data))
+	return errors.Join(err, errDown)
+}
+
+func (*brokenArchive) Get(_ context.Context, name string, w io.Writer) error {
+	_, err := io.WriteString(w, name)
+	return errors.Join(err, errDown)
+}
+
+func TestAReaderIsSentWholeAndAWriterIsWrittenOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reg, err := resil.NewRegistry()
+		expect(t, err, nil)
+		remote := new(brokenArchive)
+		archive, err := NewResilientArchive(remote, reg)
+		expect(t, err, nil)
+
+		expect(t, archive.Put(t.Context(), "menu", strings.NewReader("tea")), errDown)
+		if !slices.Equal(remote.received, []string{"tea", "tea", "tea"}) {
+			t.Errorf("the attempts sent %q, want tea three times", remote.received)
+		}
+		var written strings.Builder
+		expect(t, archive.Get(t.Context(), "menu", &written), errDown)
+		if written.String() != "menu" {
+			t.Errorf("the writer got %q, want menu once", &written)
 		}
 	})
 }

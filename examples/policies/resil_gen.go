@@ -4,6 +4,7 @@ package policies
 
 import (
 	"context"
+	"io"
 
 	"github.com/resilgen/resilgen/runtime/resil"
 )
@@ -220,4 +221,51 @@ func (w *ResilientAdvisor) Recommend(ctx context.Context, user string) ([]string
 // Bestsellers passes the call on, unguarded.
 func (w *ResilientAdvisor) Bestsellers(ctx context.Context, user string, cause error) ([]string, error) {
 	return w.next.Bestsellers(ctx, user, cause)
+}
+
+// ResilientArchive implements Archive by guarding the calls to another implementation.
+type ResilientArchive struct {
+	next Archive
+
+	put *resil.Pipeline
+	get *resil.Pipeline
+}
+
+var _ Archive = (*ResilientArchive)(nil)
+
+// NewResilientArchive wraps next with the policies in reg, or in resil.Default() if reg is nil.
+// It fails if their settings are incomplete or in conflict.
+func NewResilientArchive(next Archive, reg *resil.Registry) (*ResilientArchive, error) {
+	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/examples/policies")
+	wrapper := &ResilientArchive{next: next}
+	wrapper.put = b.Pipeline("policies.Archive.Put",
+		resil.UseRetry(),
+	)
+	wrapper.get = b.Pipeline("policies.Archive.Get",
+		resil.UseRetry("replay=untouched"),
+	)
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	return wrapper, nil
+}
+
+// Put runs Retry(call).
+func (wrapper *ResilientArchive) Put(ctx context.Context, name string, body io.Reader) error {
+	keptBody := resil.Keep(body)
+	defer keptBody.Release()
+	_, err := resil.Do(ctx, wrapper.put, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, wrapper.next.Put(ctx, name, keptBody.Use())
+	}, keptBody.Option())
+	return err
+}
+
+// Get runs Retry(call).
+func (wrapper *ResilientArchive) Get(ctx context.Context, name string, w io.Writer) error {
+	keptW := resil.Keep(w, resil.ReplayUntouched)
+	defer keptW.Release()
+	_, err := resil.Do(ctx, wrapper.get, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, wrapper.next.Get(ctx, name, keptW.Use())
+	}, keptW.Option())
+	return err
 }

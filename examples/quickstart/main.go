@@ -65,7 +65,7 @@ var ErrNotFound = errors.New("not found")
 //resil:circuitbreaker name=prices consecutiveFailures=5
 //resil:ignore=ErrNotFound
 type Prices interface {
-	//resil:retry maxAttempts=3 waitDuration=10ms
+	//resil:retry maxAttempts=3 waitDuration=100ms
 	//resil:timeout timeoutDuration=2s
 	//resil:fallback=ListPrice
 	Price(ctx context.Context, sku string) (int, error)

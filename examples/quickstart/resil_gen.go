@@ -76,7 +76,7 @@ func NewResilientPrices(next Prices, reg *resil.Registry) (*ResilientPrices, err
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/examples/quickstart")
 	w := &ResilientPrices{next: next}
 	w.price = b.Pipeline("main.Prices.Price",
-		resil.UseRetry("maxAttempts=3", "waitDuration=10ms"),
+		resil.UseRetry("maxAttempts=3", "waitDuration=100ms"),
 		resil.UseCircuitBreaker("name=prices", "consecutiveFailures=5"),
 		resil.UseTimeout("timeoutDuration=2s"),
 		resil.Ignore(resil.WithError("github.com/resilgen/resilgen/examples/quickstart.ErrNotFound", ErrNotFound)),

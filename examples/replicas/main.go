@@ -25,7 +25,7 @@ import (
 // Mailer is a provider that takes three messages a day for each recipient, from all replicas together.
 type Mailer interface {
 	//resil:ratelimit store=redis key=to limitForPeriod=3 limitRefreshPeriod=24h timeoutDuration=0
-	//resil:circuitbreaker store=redis consecutiveFailures=1
+	//resil:circuitbreaker store=redis consecutiveFailures=5
 	Send(ctx context.Context, to string) error
 }
 
@@ -86,14 +86,16 @@ func run(ctx context.Context, out io.Writer, addr string) error {
 		send(i%2, "a@example.com")
 	}
 	backend.down = true
-	send(0, "b@example.com")
+	for i := range 5 {
+		send(0, fmt.Sprintf("b%d@example.com", i))
+	}
 	select {
 	case e := <-replicas[1].events.Events():
 		fmt.Fprintf(out, "replica 1 is %v without a failure of its own\n", e.To)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	send(1, "b@example.com")
+	send(1, "c@example.com")
 	return nil
 }
 

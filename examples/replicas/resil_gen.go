@@ -26,7 +26,7 @@ func NewResilientMailer(next Mailer, reg *resil.Registry) (*ResilientMailer, err
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/examples/replicas")
 	w := &ResilientMailer{next: next}
 	w.send = b.Pipeline("main.Mailer.Send",
-		resil.UseCircuitBreaker("consecutiveFailures=1", "store=redis"),
+		resil.UseCircuitBreaker("consecutiveFailures=5", "store=redis"),
 		resil.UseRateLimiter(
 			"limitForPeriod=3",
 			"limitRefreshPeriod=1d",

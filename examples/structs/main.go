@@ -22,7 +22,7 @@ type Stock struct{ calls int }
 
 // Count says how many of an item are left.
 //
-//resil:retry waitDuration=10ms
+//resil:retry waitDuration=100ms
 func (s *Stock) Count(ctx context.Context, sku string) (int, error) {
 	return len(sku), s.send(ctx)
 }
@@ -36,12 +36,12 @@ func (s *Stock) send(ctx context.Context) error {
 
 // Web is the standard library's client.
 //
-//resil:circuitbreaker name=web consecutiveFailures=1
+//resil:circuitbreaker name=web consecutiveFailures=5
 type Web = http.Client
 
 // Rate asks a service that is down for an exchange rate.
 //
-//resil:timeout timeoutDuration=10ms
+//resil:timeout timeoutDuration=2s
 //resil:fallback=lastRate
 func Rate(ctx context.Context, _ string) (float64, error) {
 	<-ctx.Done()
@@ -51,9 +51,18 @@ func Rate(ctx context.Context, _ string) (float64, error) {
 func lastRate(context.Context, string) (float64, error) { return 1.25, nil }
 
 func main() {
-	stock, stockErr := NewResilientStock(&Stock{}, nil)
-	web, webErr := NewResilientWeb(&http.Client{}, nil)
-	rate, rateErr := NewResilientRate(nil)
+	// A configuration wins over a directive. This one keeps the demonstration short.
+	cfg, err := resil.NewConfig(resil.UseTimeout("name=main.Rate", "timeoutDuration=10ms"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	reg, err := resil.NewRegistry(resil.WithConfig(cfg))
+	if err != nil {
+		log.Fatal(err)
+	}
+	stock, stockErr := NewResilientStock(&Stock{}, reg)
+	web, webErr := NewResilientWeb(&http.Client{}, reg)
+	rate, rateErr := NewResilientRate(reg)
 	if err := errors.Join(stockErr, webErr, rateErr); err != nil {
 		log.Fatal(err)
 	}
@@ -64,11 +73,13 @@ func main() {
 
 	gone := httptest.NewServer(http.NotFoundHandler())
 	gone.Close()
-	for range 2 {
+	for call := 1; call <= 6; call++ {
 		resp, err := web.Get(gone.URL)
 		if err == nil {
 			_ = resp.Body.Close()
 		}
-		fmt.Println("refused by the breaker:", errors.Is(err, resil.ErrCircuitOpen))
+		if errors.Is(err, resil.ErrCircuitOpen) {
+			fmt.Println("the breaker refused call", call)
+		}
 	}
 }

@@ -5,6 +5,5 @@ func Example() {
 	// Output:
 	// 4 <nil>
 	// 1.25 <nil>
-	// refused by the breaker: false
-	// refused by the breaker: true
+	// the breaker refused call 6
 }

@@ -28,7 +28,7 @@ func NewResilientStock(next *Stock, reg *resil.Registry) (*ResilientStock, error
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/examples/structs")
 	w := &ResilientStock{next: next}
 	w.count = b.Pipeline("main.Stock.Count",
-		resil.UseRetry("waitDuration=10ms"),
+		resil.UseRetry("waitDuration=100ms"),
 		resil.UseCircuitBreaker("name=stock"),
 		resil.UseTimeout(),
 	)
@@ -62,19 +62,19 @@ func NewResilientWeb(next *Web, reg *resil.Registry) (*ResilientWeb, error) {
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/examples/structs")
 	w := &ResilientWeb{next: next}
 	w.do = b.Pipeline("main.Web.Do",
-		resil.UseCircuitBreaker("name=web", "consecutiveFailures=1"),
+		resil.UseCircuitBreaker("name=web", "consecutiveFailures=5"),
 	)
 	w.get = b.Pipeline("main.Web.Get",
-		resil.UseCircuitBreaker("name=web", "consecutiveFailures=1"),
+		resil.UseCircuitBreaker("name=web", "consecutiveFailures=5"),
 	)
 	w.head = b.Pipeline("main.Web.Head",
-		resil.UseCircuitBreaker("name=web", "consecutiveFailures=1"),
+		resil.UseCircuitBreaker("name=web", "consecutiveFailures=5"),
 	)
 	w.post = b.Pipeline("main.Web.Post",
-		resil.UseCircuitBreaker("name=web", "consecutiveFailures=1"),
+		resil.UseCircuitBreaker("name=web", "consecutiveFailures=5"),
 	)
 	w.postForm = b.Pipeline("main.Web.PostForm",
-		resil.UseCircuitBreaker("name=web", "consecutiveFailures=1"),
+		resil.UseCircuitBreaker("name=web", "consecutiveFailures=5"),
 	)
 	if err := b.Err(); err != nil {
 		return nil, err
@@ -143,7 +143,7 @@ func NewResilientRate(reg *resil.Registry) (func(ctx context.Context, _ string) 
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/examples/structs")
 	w := &rateGuard{}
 	w.rate = b.Pipeline("main.Rate",
-		resil.UseTimeout("timeoutDuration=10ms"),
+		resil.UseTimeout("timeoutDuration=2s"),
 	)
 	if err := b.Err(); err != nil {
 		return nil, err

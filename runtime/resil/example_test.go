@@ -18,7 +18,7 @@ func ExampleDo() {
 		log.Fatal(err)
 	}
 	prices, err := reg.Pipeline("prices",
-		resil.UseRetry("maxAttempts=3", "waitDuration=1ms"),
+		resil.UseRetry("maxAttempts=3", "waitDuration=100ms"),
 		resil.UseCircuitBreaker("slidingWindowSize=20"),
 		resil.UseTimeout("timeoutDuration=2s"),
 	)
@@ -42,7 +42,7 @@ func ExampleDoWithFallback() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	prices, err := reg.Pipeline("prices", resil.UseCircuitBreaker("consecutiveFailures=1"))
+	prices, err := reg.Pipeline("prices", resil.UseCircuitBreaker("consecutiveFailures=3"))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -52,11 +52,15 @@ func ExampleDoWithFallback() {
 		fmt.Println("falling back:", cause)
 		return 50, nil
 	}
-	for range 2 {
+	for range 4 {
 		price, err := resil.DoWithFallback(context.Background(), prices, fetch, listPrice)
 		fmt.Println(price, err)
 	}
 	// Output:
+	// falling back: connection refused
+	// 50 <nil>
+	// falling back: connection refused
+	// 50 <nil>
 	// falling back: connection refused
 	// 50 <nil>
 	// falling back: resil: circuit breaker "prices": circuit open
@@ -70,7 +74,7 @@ func ExampleDoDetached() {
 	}
 	// The bulkhead bounds how many abandoned calls can pile up.
 	legacy, err := reg.Pipeline("legacy",
-		resil.UseTimeout("timeoutDuration=10ms", "abandon=true"),
+		resil.UseTimeout("timeoutDuration=250ms", "abandon=true"),
 		resil.UseBulkhead("maxConcurrentCalls=4"),
 	)
 	if err != nil {
@@ -92,18 +96,20 @@ func ExampleKey() {
 		log.Fatal(err)
 	}
 	quota, err := reg.Pipeline("quota",
-		resil.UseRateLimiter("key=tenant", "limitForPeriod=1", "limitRefreshPeriod=1h"),
+		resil.UseRateLimiter("key=tenant", "limitForPeriod=3", "limitRefreshPeriod=24h"),
 	)
 	if err != nil {
 		log.Fatal(err)
 	}
 
 	export := func(context.Context) (string, error) { return "done", nil }
-	for _, tenant := range []string{"north", "north", "south"} {
+	for _, tenant := range []string{"north", "north", "north", "north", "south"} {
 		_, err := resil.Do(context.Background(), quota, export, resil.Key("tenant", tenant))
 		fmt.Println(tenant, err)
 	}
 	// Output:
+	// north <nil>
+	// north <nil>
 	// north <nil>
 	// north resil: rate limiter "quota": rate limited
 	// south <nil>
@@ -174,16 +180,18 @@ func ExampleWithError() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	payments, err := reg.Pipeline("payments", resil.UseCircuitBreaker("consecutiveFailures=1"))
+	payments, err := reg.Pipeline("payments", resil.UseCircuitBreaker("consecutiveFailures=3"))
 	if err != nil {
 		log.Fatal(err)
 	}
 
-	for range 2 {
+	for range 4 {
 		_, err := resil.Do(context.Background(), payments, func(context.Context) (string, error) { return "", errDeclined })
 		fmt.Println(err)
 	}
 	// Output:
+	// card declined
+	// card declined
 	// card declined
 	// card declined
 }
@@ -217,7 +225,7 @@ func ExampleRegistry_Subscribe() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	prices, err := reg.Pipeline("prices", resil.UseCircuitBreaker("consecutiveFailures=1"))
+	prices, err := reg.Pipeline("prices", resil.UseCircuitBreaker("consecutiveFailures=3"))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -227,9 +235,11 @@ func ExampleRegistry_Subscribe() {
 	}, resil.EventStateTransition)
 	defer cancel()
 
-	_, err = resil.Do(context.Background(), prices, func(context.Context) (int, error) {
-		return 0, errors.New("connection refused")
-	})
+	for range 3 {
+		_, err = resil.Do(context.Background(), prices, func(context.Context) (int, error) {
+			return 0, errors.New("connection refused")
+		})
+	}
 	fmt.Println(err)
 	// Output:
 	// prices went from CLOSED to OPEN
@@ -243,7 +253,7 @@ func TestBreakerRecoversAfterAMinute(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		prices, err := reg.Pipeline("prices", resil.UseCircuitBreaker("consecutiveFailures=1", "waitDurationInOpenState=1m"))
+		prices, err := reg.Pipeline("prices", resil.UseCircuitBreaker("consecutiveFailures=5", "waitDurationInOpenState=1m"))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -252,7 +262,9 @@ func TestBreakerRecoversAfterAMinute(t *testing.T) {
 			return err
 		}
 
-		_ = call(errors.New("connection refused"))
+		for range 5 {
+			_ = call(errors.New("connection refused"))
+		}
 		if err := call(nil); !errors.Is(err, resil.ErrCircuitOpen) {
 			t.Fatalf("got %v, want a refusal", err)
 		}

@@ -21,14 +21,21 @@ type emptyService struct {
 
 func (emptyService) EmptyCall(context.Context, *pb.Empty) (*pb.Empty, error) { return &pb.Empty{}, nil }
 
-// The server allows one call an hour, and the client stops asking once it has been refused.
+// The server limits its calls, and the client stops asking once it has been refused.
 func Example() {
-	reg, err := resil.NewRegistry()
+	// A configuration wins over the values below. This one makes three calls enough to show both.
+	cfg, err := resil.NewConfig(
+		resil.UseRateLimiter("name=inbound", "limitForPeriod=1", "limitRefreshPeriod=1h"),
+		resil.UseCircuitBreaker("name=outbound", "consecutiveFailures=1"))
+	if err != nil {
+		log.Fatal(err)
+	}
+	reg, err := resil.NewRegistry(resil.WithConfig(cfg))
 	if err != nil {
 		log.Fatal(err)
 	}
 	inbound, err := reg.Pipeline("inbound",
-		resil.UseRateLimiter("limitForPeriod=1", "limitRefreshPeriod=1h"),
+		resil.UseRateLimiter("limitForPeriod=500", "limitRefreshPeriod=1s", "timeoutDuration=0"),
 		resil.UseBulkhead("maxConcurrentCalls=100"))
 	if err != nil {
 		log.Fatal(err)
@@ -46,7 +53,7 @@ func Example() {
 
 	outbound, err := reg.Pipeline("outbound",
 		resil.UseRetry("maxAttempts=3"),
-		resil.UseCircuitBreaker("key=method", "consecutiveFailures=1"),
+		resil.UseCircuitBreaker("key=method", "consecutiveFailures=5"),
 		resil.UseTimeout("timeoutDuration=30s"))
 	if err != nil {
 		log.Print(err)

@@ -38,7 +38,7 @@ func ExampleNewTransport() {
 	reg, _ := resil.NewRegistry()
 
 	outbound, err := reg.Pipeline("outbound",
-		resil.UseRetry("maxAttempts=3", "waitDuration=10ms"),
+		resil.UseRetry("maxAttempts=3", "waitDuration=100ms"),
 		resil.UseCircuitBreaker("key=host"),
 		resil.UseTimeout("timeoutDuration=30s"),
 	)
@@ -69,24 +69,28 @@ func ExampleRepeatWhen() {
 func ExampleMiddleware() {
 	reg, _ := resil.NewRegistry()
 	api := answering(http.StatusOK)
+	// A real one reads what the program's sign-in has put in the request's context.
+	authenticatedTenant := func(*http.Request) string { return "acme" }
 
 	inbound, err := reg.Pipeline("inbound",
-		resil.UseRateLimiter("key=tenant", "limitForPeriod=2", "limitRefreshPeriod=1h", "timeoutDuration=0"),
+		resil.UseRateLimiter("key=tenant", "limitForPeriod=600", "limitRefreshPeriod=1m", "timeoutDuration=0"),
 		resil.UseBulkhead("maxConcurrentCalls=200"),
 	)
 	if err != nil {
 		log.Panic(err)
 	}
-	protect, err := resilhttp.Middleware(inbound, resilhttp.KeyFrom("tenant", func(r *http.Request) string {
-		return r.Header.Get("X-Tenant")
-	}))
+	protect, err := resilhttp.Middleware(inbound, resilhttp.KeyFrom("tenant", authenticatedTenant))
 	if err != nil {
 		log.Panic(err)
 	}
 	handler := protect(api)
 
-	fmt.Println(get(handler, "/").Code, get(handler, "/").Code, get(handler, "/").Code)
-	// Output: 200 200 429
+	statuses := map[int]int{}
+	for range 601 {
+		statuses[get(handler, "/").Code]++
+	}
+	fmt.Println(statuses)
+	// Output: map[200:600 429:1]
 }
 
 func ExampleHandler() {
