@@ -1,5 +1,3 @@
-// Resilgen writes wrappers that guard the methods of annotated Go interfaces with circuit
-// breakers, retries, rate limits, bulkheads, timeouts and fallbacks. Run it with -h for its usage.
 package main
 
 import (

@@ -44,10 +44,13 @@ func WithSuccessEvents() HandlerOption { return func(o *handlerOptions) { o.Succ
 //	GET  /retryevents[/name[/type]], ...  recent events of each kind
 //	GET  /streamcircuitbreakerevents[/name[/type]], /hystrixstreamcircuitbreakerevents[...]
 //
-// An instance in a scope is name@scope. If a breaker called x@eu exists beside x in the scope eu,
-// write x@eu?scope= or x?scope=eu. With a router other than http.ServeMux, strip a prefix that holds
-// an endpoint's name, such as /health/. The shapes of the page's own status.json and instance.json
-// are not stable.
+// Each instance keeps its last eventConsumerBufferSize events, and gives them oldest first. A
+// breaker with keys shows their sum and their worst state.
+//
+// A slash in a name is %2F, and an instance in a scope is name@scope. If a breaker called x@eu
+// exists beside x in the scope eu, write x@eu?scope= or x?scope=eu. With a router other than
+// http.ServeMux, strip a prefix that holds an endpoint's name, such as /health/. The shapes of the
+// page's own status.json and instance.json are not stable.
 //
 // At most 100 streams are open at once, and one that falls 1,024 events behind gets a "dropped" event
 // with the number that it lost. The page keeps 50 ended incidents for a dependency and 5,000 in all,

@@ -1,11 +1,3 @@
-// Package resilredis shares rate limits and circuit breaker states among the replicas of a
-// program, through Redis or Valkey. Give a [Store] to [resil.WithStore], and say store=redis on
-// the limiters and breakers to share.
-//
-// If Redis fails, calls get no error from it. Limiters go on with a local share of their limit,
-// breakers go on alone, the registry emits [resil.EventStoreLost], and sharing resumes by itself.
-//
-// [Hook] is for the opposite job: it guards a program's own use of Redis with a pipeline.
 package resilredis
 
 import (

@@ -1,0 +1,37 @@
+// Resilgen writes wrappers that guard annotated Go methods and functions with circuit breakers,
+// retries, rate limits, bulkheads, timeouts and fallbacks. Run it with -h for its usage.
+//
+// # The output of explain -json
+//
+// It is {"methods": [...]}. A method has name, package, position and these, which its fallback has too:
+//
+//   - chain, order, ignores, fallbackOn, liveResult, streamMethod, warnings: what the text says.
+//   - omitted: what //resil:protect left out.
+//   - policies, outermost first: section, instance, users, position, off, values, and overrides,
+//     each of which has a key or a scope, and values.
+//   - Each of the values: key, value, source, origin, noEffectWithout.
+//   - worstCase, worstCaseBeforeFallback, worstCaseWithoutOverrides: seconds and
+//     secondsWithRetryAfter, which are null if unbounded; unboundedBecause; backendCalls.
+//   - sdk: name, attempts, turnOff.
+//   - fallback: name, and function if it is one.
+//
+// A worst case is an upper bound over every key and scope. Its backendCalls include the default
+// retries of the SDKs of AWS, Azure, OpenAI and Anthropic, and of go-redis, retryablehttp and MinIO.
+//
+// # The output of simulate -json
+//
+// It has method, chain, seeds, leftOut, scenarios and, under -tune, tuned. A scenario has its name and these:
+//
+//   - availability: the share of calls that succeeded, from 0 to 1.
+//   - amplification, troubleAmplification: the backend's attempts for each call, over the whole run
+//     and over the phases.
+//   - recoverySeconds: from the end of the last phase until calls keep succeeding at least 90% as
+//     often as before, or null.
+//   - calls, refused, avoidable: all calls; those that a policy turned away; the failed ones that
+//     the backend had the capacity for.
+//   - p99Seconds, meanSeconds: the latency of the successes, and of all calls.
+//   - best, worst: the extremes over the seeds.
+//   - verdicts: a list of text and change.
+//   - seconds, one for each: offered, attempts, goodput, p50Seconds, p99Seconds, breakersOpen,
+//     breakersHalfOpen.
+package main
