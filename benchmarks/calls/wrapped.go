@@ -1,5 +1,3 @@
-// Package calls times protected calls through generated wrappers, beside the same protection from
-// other libraries. Every contender implements Getter around the same backend.
 package calls
 
 import "context"
