@@ -266,6 +266,8 @@ var poolRows = []Setting{
 		Help: "Calls that may wait for a worker. Only when the queue is full does the pool grow past its core."},
 	{Key: "keepAliveDuration", Type: Duration, Default: "20ms", Max: maxTime,
 		Help: "How long an idle worker lives."},
+	{Key: "maxStallDuration", Type: Duration, Max: maxTime,
+		Help: "How long the queue may stand still before calls without a deadline are refused. Without it, or at zero, that follows from how long the pool's calls have taken."},
 	resultRow,
 }
 

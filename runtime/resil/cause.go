@@ -12,8 +12,10 @@ func (e Event) Cause() string {
 	if reason, ok := fault.As[*callopt.Reason](e.Err); ok {
 		return reason.Error()
 	}
-	if fault.Is(e.Err, ErrTooManyKeys) {
-		return ErrTooManyKeys.Error()
+	for _, reason := range []error{ErrTooManyKeys, ErrPoolStalled} {
+		if fault.Is(e.Err, reason) {
+			return reason.Error()
+		}
 	}
 	// A refusal comes first: when it ends a retry, it also holds the timeout of the attempt before.
 	for _, refuses := range [...]bool{true, false} {

@@ -102,7 +102,12 @@ func doOnSegments[T any](
 		return v, err
 	}
 	pl := p.current()
-	ctx = pool.Enclosed(pl.firstContext(ctx)) // Only this goroutine can tell whether it is a pool's worker.
+	// Only this goroutine can tell whether it is a pool's worker, and that takes a walk up its stack. A
+	// call that needs no worker itself asks only if it has no real context, which would have told.
+	if p.members[KindThreadPool].group != nil || ctx.Done() == nil {
+		ctx = pool.Enclosed(ctx)
+	}
+	ctx = pl.firstContext(ctx)
 	if pl.faulty {
 		ctx = p.beginFaults(ctx, &f, pl, fallback != nil)
 	}

@@ -23,6 +23,9 @@ var (
 	// ErrTooManyKeys is matched, beside [ErrRateLimited] or [ErrBulkheadFull], by the refusal of a new key
 	// while maxKeys others are in use.
 	ErrTooManyKeys = errors.New("no room for a new key; raise maxKeys")
+	// ErrPoolStalled is matched, beside [ErrBulkheadFull], by the refusal of a call without a deadline
+	// by a thread pool whose queue has stood still for maxStallDuration.
+	ErrPoolStalled = errors.New("stalled: the workers may be waiting for queued calls; pass their context on, or raise maxStallDuration")
 	// ErrTimeout ends a call that outlasted its timeout. It matches context.DeadlineExceeded too.
 	ErrTimeout error = timeoutError{}
 	// ErrMaxRetriesExceeded ends a retry with failAfterMaxAttempts whose last result was still unwanted.

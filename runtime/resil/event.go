@@ -39,7 +39,7 @@ const (
 	EventFailedAcquire
 	// EventCallPermitted: a bulkhead admitted a call.
 	EventCallPermitted
-	// EventCallRejected: a bulkhead or a throttle refused a call.
+	// EventCallRejected: a bulkhead or a throttle refused a call. Err is set if a thread pool has stalled.
 	EventCallRejected
 	// EventCallFinished: a call left a bulkhead.
 	EventCallFinished

@@ -2,11 +2,13 @@ package resil_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"runtime"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,6 +30,7 @@ type combination struct {
 	// limiter and bulkhead are "" where absent or not comparable with attempts, and otherwise "all" or "key".
 	limiter, bulkhead string
 	pooled            bool
+	stalls            atomic.Int32
 
 	mu              sync.Mutex
 	entered, inside map[string]int
@@ -51,7 +54,8 @@ func newCombination(t *testing.T, random *rand.Rand) *combination {
 	hedged := maybe(resil.UseHedge, "delay=20ms") != ""
 	c.limiter = maybe(resil.UseRateLimiter, fmt.Sprint("limitForPeriod=", pressurePermits), "limitRefreshPeriod=2h")
 	if c.pooled = random.IntN(2) == 0; c.pooled {
-		c.bulkhead = maybe(threadPool, "coreThreadPoolSize=1", fmt.Sprint("maxThreadPoolSize=", pressureSlots), "queueCapacity=8")
+		c.bulkhead = maybe(threadPool, "coreThreadPoolSize=1", fmt.Sprint("maxThreadPoolSize=", pressureSlots), "queueCapacity=8",
+			"maxStallDuration=2m") // A round must fit in the limiter's period.
 	} else {
 		c.bulkhead = maybe(resil.UseBulkhead, fmt.Sprint("maxConcurrentCalls=", pressureSlots), "maxWaitDuration=30ms")
 	}
@@ -70,8 +74,9 @@ func newCombination(t *testing.T, random *rand.Rand) *combination {
 }
 
 // call builds a pipeline for one call, as a program that keeps no wrapper does. The callee may fail,
-// be slow, ignore its context for a minute, or call again.
-func (c *combination) call(ctx context.Context, seed uint64, scope string, depth int) {
+// be slow, ignore its context for a minute, or call again: with its context, or without it on a
+// goroutine that it waits for. nested says that the call was given the context of another.
+func (c *combination) call(ctx context.Context, seed uint64, scope string, depth int, nested bool) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	key, fate, next := strconv.Itoa(random.IntN(1<<random.IntN(9))), random.IntN(20), random.Uint64()
 	p, err := c.reg.Scope(scope).Pipeline("p", c.policies...)
@@ -79,8 +84,8 @@ func (c *combination) call(ctx context.Context, seed uint64, scope string, depth
 		c.Error(err)
 		return
 	}
-	_, _ = resil.DoDetached(ctx, p, func(ctx context.Context) (int, error) {
-		defer c.enter(scope, key, depth)()
+	_, err = resil.DoDetached(ctx, p, func(ctx context.Context) (int, error) {
+		defer c.enter(scope, key, nested)()
 		switch {
 		case fate == 0:
 			time.Sleep(time.Minute)
@@ -88,16 +93,22 @@ func (c *combination) call(ctx context.Context, seed uint64, scope string, depth
 			return 0, errUnwell
 		case fate < 9 && depth < 3:
 			time.Sleep(time.Millisecond)
-			c.call(ctx, next, scope, depth+1)
+			c.call(ctx, next, scope, depth+1, true)
+		case fate < 13 && depth < 3:
+			time.Sleep(time.Millisecond)
+			_ = onAnotherGoroutine(func() error { c.call(c.Context(), next, scope, depth+1, false); return nil })
 		default:
 			time.Sleep(time.Duration(fate) * 2 * time.Millisecond)
 		}
 		return 0, nil
 	}, nil, onHost(key))
+	if errors.Is(err, resil.ErrPoolStalled) {
+		c.stalls.Add(1)
+	}
 }
 
 // enter checks that one more attempt is within the limits, and returns the function that ends it.
-func (c *combination) enter(scope, key string, depth int) (leave func()) {
+func (c *combination) enter(scope, key string, nested bool) (leave func()) {
 	account := func(by string) string { return scope + map[string]string{"key": "/" + key}[by] }
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -106,7 +117,7 @@ func (c *combination) enter(scope, key string, depth int) (leave func()) {
 	if c.entered[account(c.limiter)]++; c.limiter != "" && c.entered[account(c.limiter)] > permits {
 		c.Errorf("%q has had more than %d attempts", account(c.limiter), permits)
 	}
-	if c.bulkhead == "" || c.pooled && depth > 0 { // A nested call may be on its caller's worker.
+	if c.bulkhead == "" || c.pooled && nested { // A nested call may be on its caller's worker.
 		return func() {}
 	}
 	if c.inside[account(c.bulkhead)]++; c.inside[account(c.bulkhead)] > pressureSlots {
@@ -121,7 +132,9 @@ func (c *combination) enter(scope, key string, depth int) (leave func()) {
 
 // No caller has a deadline, so one that the policies leave waiting is a deadlock, which fails the bubble.
 func TestRandomCombinationsUnderPressure(t *testing.T) {
-	for seed := range uint64(48) {
+	var ran, stalls int32
+	const seeds = 48
+	for seed := range uint64(seeds) {
 		onFakeClock(t, fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
 			c := newCombination(t, random)
@@ -130,7 +143,7 @@ func TestRandomCombinationsUnderPressure(t *testing.T) {
 				var callers sync.WaitGroup
 				for i := range 120 {
 					scope, seed := []string{"", "", "a", strconv.Itoa(i)}[random.IntN(4)], random.Uint64()
-					callers.Go(func() { c.call(t.Context(), seed, scope, 0) })
+					callers.Go(func() { c.call(t.Context(), seed, scope, 0, false) })
 					if time.Sleep(time.Duration(random.IntN(8)) * time.Millisecond); i == 60 && seed%8 == 0 {
 						runtime.GC()
 					}
@@ -139,6 +152,7 @@ func TestRandomCombinationsUnderPressure(t *testing.T) {
 				time.Sleep(5 * time.Hour)
 				synctest.Wait()
 			}
+			ran, stalls = ran+1, stalls+c.stalls.Load()
 			wantSame(t, "scopes left", scopesOf(c.reg), 0)
 			for _, s := range c.reg.Snapshots() {
 				if s.Keys != 0 || s.Bulkhead.ActiveCalls != 0 || s.Bulkhead.WaitingCalls != 0 || s.Limiter.WaitingCalls != 0 {
@@ -146,5 +160,8 @@ func TestRandomCombinationsUnderPressure(t *testing.T) {
 				}
 			}
 		})
+	}
+	if t.Logf("%d calls met a stalled pool", stalls); ran == seeds && stalls == 0 {
+		t.Error("no combination deadlocked a pool")
 	}
 }

@@ -2,6 +2,7 @@ package resil
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/runtime/internal/keyed"
@@ -12,7 +13,10 @@ type poolSpec pool.Config
 
 func newPoolSpec(v settings.Values) *poolSpec {
 	core, most := settings.PoolSizes(v)
-	return &poolSpec{Core: core, Max: most, Queue: int(v.Int("queueCapacity")), KeepAlive: v.Duration("keepAliveDuration")}
+	return &poolSpec{
+		Core: core, Max: most, Queue: int(v.Int("queueCapacity")),
+		KeepAlive: v.Duration("keepAliveDuration"), MaxStall: v.Duration("maxStallDuration"),
+	}
 }
 
 func (s *poolSpec) create(id identity) instance {
@@ -42,9 +46,13 @@ func runPooled[T any](ctx context.Context, f *frame, p *Pipeline, seg *segment, 
 	if f.role != extraAttempt {
 		wait = p.core.drain.watch
 	}
-	job := tp.workers.Begin(ctx, wait)
-	if job == nil {
+	job, outcome := tp.workers.Begin(ctx, wait)
+	switch outcome {
+	case pool.Refused:
 		return v, tp.refuseSlot(ctx, f)
+	case pool.Stalled:
+		return v, tp.refuseStalled(ctx, f)
+	case pool.Admitted:
 	}
 	tp.note(ctx, EventCallPermitted)
 	// The work may outlast its caller, and the key stays for as long as either does.
@@ -53,6 +61,15 @@ func runPooled[T any](ctx context.Context, f *frame, p *Pipeline, seg *segment, 
 		tp.note(ctx, EventCallFinished)
 	})
 	return runElsewhere(job, f, p, seg, call, finished)
+}
+
+// refuseStalled is refuse, with an error and an event that say why.
+func (tp *threadPool) refuseStalled(ctx context.Context, f *frame) error {
+	err := &policyError{settings.ThreadPool, tp.group.def.id.name, fmt.Errorf("%w: %w", ErrBulkheadFull, ErrPoolStalled)}
+	f.origin = fromLimit
+	tp.totals.refused.Add(1)
+	tp.emit(ctx, Event{Type: EventCallRejected, Err: err})
+	return err
 }
 
 func (tp *threadPool) lend() (release func()) { return tp.keptUntil(tp.workers.Force()) }

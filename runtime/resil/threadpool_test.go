@@ -3,6 +3,7 @@ package resil_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -57,7 +58,7 @@ func TestNestedCallWithoutItsContextRunsOnTheCallersWorker(t *testing.T) {
 					case 3:
 						return 0, r.doIn(outer, nest(ctx, 2)) // the context of the job around this one
 					case 2:
-						return 0, unpooled.doIn(t.Context(), nest(ctx, 1))
+						return 0, unpooled.doIn(context.Background(), nest(ctx, 1))
 					case 1:
 						return 0, underFrames(300, func() error { return r.doIn(t.Context(), nest(ctx, 0)) })
 					}
@@ -114,5 +115,134 @@ func TestPoolsThatCallEachOtherRefuseOneCall(t *testing.T) {
 		go func() { first <- a.do(through(b, time.Second)) }()
 		b.wantErr(b.do(through(a, 2*time.Second)), resil.ErrBulkheadFull)
 		a.wantErr(<-first, nil)
+	})
+}
+
+// onAnotherGoroutine runs work where nothing shows who waits for it.
+func onAnotherGoroutine(work func() error) error {
+	done := make(chan error)
+	go func() { done <- work() }()
+	return <-done
+}
+
+// deadlock makes a call that waits for another, which the pool cannot know to be nested.
+func (r *rig) deadlock() error {
+	return r.do(func(context.Context) (int, error) {
+		return 0, onAnotherGoroutine(func() error { return r.do(returning(nil)) })
+	})
+}
+
+func TestStalledPoolRefusesItsQueue(t *testing.T) {
+	quick := func(n int) []time.Duration { return slices.Repeat([]time.Duration{time.Second}, n) }
+	for name, test := range map[string]struct {
+		setting string
+		earlier []time.Duration
+		after   time.Duration
+	}{
+		"a new pool":       {"0", nil, 6 * time.Hour},
+		"a few quick jobs": {"0", quick(5), time.Hour},
+		"many quick jobs":  {"0", quick(50), 10 * time.Minute},
+		"one long job":     {"0", append(quick(50), time.Hour), 10 * time.Hour},
+		"a stated time":    {"3s", []time.Duration{time.Hour}, 3 * time.Second},
+	} {
+		onFakeClock(t, name, func(t *testing.T) {
+			r := newRig(t, threadPool("maxThreadPoolSize=1", "maxStallDuration="+test.setting))
+			for _, length := range test.earlier {
+				r.wantErr(r.do(taking(length, nil)), nil)
+			}
+			var event resil.Event
+			r.reg.Subscribe(func(_ context.Context, e resil.Event) { event = e }, resil.EventCallRejected)
+			r.wantAfter(test.after, r.deadlock, resil.ErrBulkheadFull, resil.ErrPoolStalled)
+			wantMention(t, event.Err, `"p"`, "stalled", "maxStallDuration")
+			wantSame(t, "cause", event.Cause(), resil.ErrPoolStalled.Error())
+			wantSame(t, "never sent", resil.NeverSent(event.Err), true)
+			r.wantErr(r.do(returning(nil)), nil)
+
+			start := time.Now()
+			if r.wantErr(r.deadlock(), resil.ErrPoolStalled); time.Since(start) > test.after {
+				t.Errorf("the next deadlock lasted %v", time.Since(start))
+			}
+		})
+	}
+}
+
+func TestStalledPoolTriesItsExtraWorkersFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, threadPool("coreThreadPoolSize=1", "maxThreadPoolSize=2", "maxStallDuration=1m"))
+		r.wantAfter(time.Minute, r.deadlock, nil)
+	})
+}
+
+func TestWorkerWaitsForAStallOnlyOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, threadPool("maxThreadPoolSize=1", "maxStallDuration=1m"))
+		requests, replies := make(chan callee), make(chan error)
+		defer close(requests)
+		go func() {
+			for call := range requests {
+				replies <- r.do(call)
+			}
+		}()
+		r.wantAfter(time.Minute, func() error {
+			return r.do(func(context.Context) (_ int, err error) {
+				for range 100 {
+					requests <- returning(nil)
+					err = <-replies
+				}
+				return 0, err
+			})
+		}, resil.ErrPoolStalled)
+	})
+}
+
+func TestNestedCallsThatWaitForEachOtherEnd(t *testing.T) {
+	for name, want := range map[string]error{"with no other worker": resil.ErrPoolStalled, "with one that came free": nil} {
+		onFakeClock(t, name, func(t *testing.T) {
+			r := newRig(t, threadPool("coreThreadPoolSize=2", "maxThreadPoolSize=2", "maxStallDuration=1m"))
+			if other := r.hold(); want == nil {
+				time.AfterFunc(time.Second, func() { _ = other.finish(nil) })
+			}
+			r.wantAfter(time.Minute, func() error {
+				return r.do(func(outer context.Context) (int, error) {
+					return 0, r.doIn(outer, func(context.Context) (int, error) {
+						return 0, onAnotherGoroutine(func() error { return r.doIn(outer, returning(nil)) })
+					})
+				})
+			}, want)
+		})
+	}
+}
+
+func TestLongJobsAreNoStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, threadPool("maxThreadPoolSize=1"))
+		var callers sync.WaitGroup
+		for _, hours := range []time.Duration{5, 5, 40, 1, 100, 5} {
+			callers.Go(func() {
+				if err := r.do(taking(hours*time.Hour, nil)); err != nil {
+					t.Error(err)
+				}
+			})
+			synctest.Wait()
+		}
+		callers.Wait()
+	})
+}
+
+func TestCallWithADeadlineWaitsOutAStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, threadPool("maxThreadPoolSize=1", "maxStallDuration=1m"))
+		first, patient := r.hold(), r.holdIn(r.deadlineIn(time.Hour))
+		r.wantAfter(time.Minute, func() error { return r.do(returning(nil)) }, resil.ErrPoolStalled)
+		r.wantErr(first.finish(nil), nil)
+		next := r.hold() // The queue has moved, and so takes calls again.
+		r.wantErr(errors.Join(patient.finish(nil), next.finish(nil)), nil)
+	})
+}
+
+func TestSemaphoreEndsANestedWaitByItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, resil.UseBulkhead("maxConcurrentCalls=1", "maxWaitDuration=1s"))
+		r.wantAfter(time.Second, r.deadlock, resil.ErrBulkheadFull)
 	})
 }

@@ -3,8 +3,7 @@ package pool
 import (
 	"context"
 	"sync"
-
-	"github.com/resilgen/resilgen/runtime/internal/queue"
+	"time"
 )
 
 // Job is one call's hold on a worker. It is also the call's context, by which a call made from
@@ -14,13 +13,14 @@ type Job struct {
 	context.Context //nolint:containedctx // A Job is a context.
 
 	pool  *Pool
-	outer *Job // the job, of any pool, from inside which this call was made
+	outer *Job          // the job, of any pool, from inside which this call was made
+	start time.Duration // when it got its worker
 
 	// The rest is guarded by pool.mu.
-	lender *Job // the job whose worker this one runs on, or nil if it has its own
+	lender *Job  // the job whose worker this one runs on, or nil if it has its own
+	next   *line // the nested calls that wait for the worker, or nil
 	ended  bool
-	lent   bool        // a nested call has the worker
-	next   queue.Queue // the nested calls that wait for it
+	lent   bool // a nested call has the worker
 }
 
 type jobKey struct{}
@@ -45,32 +45,51 @@ func (j *Job) AfterFunc(f func()) (stop func() bool) { return context.AfterFunc(
 // Wait returns the context that bounds a call's wait in a queue, and a function for when the wait is over.
 type Wait func(context.Context) (context.Context, func())
 
-// Begin takes a worker for a call, after a wait in the queue if need be, unless wait is nil. It
-// returns nil when the pool is full or the wait's context ends.
+// Outcome is how a call's request for a worker ended.
+type Outcome uint8
+
+// The outcomes.
+const (
+	// Refused says that the pool was full, or that the wait's context ended.
+	Refused Outcome = iota
+	// Stalled says that the call has no deadline, and that its queue has stood still for too long.
+	Stalled
+	Admitted
+)
+
+// Begin takes a worker for a call, after a wait in the queue if need be, unless wait is nil. The job
+// is nil unless the call is admitted.
 //
 // A call from inside a job of this pool runs on that job's worker, which is waiting for it. If the job
 // makes several at once, the others take free workers, or turns.
-func (p *Pool) Begin(ctx context.Context, wait Wait) *Job {
+func (p *Pool) Begin(ctx context.Context, wait Wait) (*Job, Outcome) {
 	j := &Job{Context: ctx, pool: p, outer: jobOf(ctx)}
 	p.mu.Lock()
-	var ok bool
+	outcome := j.admit(wait)
+	p.mu.Unlock()
+	if outcome != Admitted {
+		return nil, outcome
+	}
+	j.start = p.clock.Now()
+	return j, Admitted
+}
+
+// admit finds j a worker. pool.mu is held.
+func (j *Job) admit(wait Wait) Outcome {
+	p := j.pool
 	switch host := j.enclosing(); {
 	case host != nil && !host.lent:
-		j.lender, host.lent, ok = host, true, true
-	case p.take(false):
-		ok = true
+		j.lender, host.lent = host, true
+		return Admitted
+	case p.take(host != nil || p.queue.Len() >= p.config.Queue):
+		return Admitted
+	case wait == nil:
+		return Refused
 	case host != nil:
-		ok = p.take(true) || wait != nil && j.awaitTurn(host, wait)
-	case p.queue.Len() >= p.config.Queue:
-		ok = p.take(true)
-	case wait != nil:
-		ok = j.await(&p.queue, wait)
+		return j.awaitTurn(host, wait)
+	default:
+		return j.await(&p.queue, wait)
 	}
-	p.mu.Unlock()
-	if !ok {
-		return nil
-	}
-	return j
 }
 
 // enclosing returns the nearest job of j's pool that j was made inside and that still runs, or nil.
@@ -85,33 +104,60 @@ func (j *Job) enclosing() *Job {
 }
 
 // awaitTurn waits for the worker of the job that j was made inside. pool.mu is held.
-func (j *Job) awaitTurn(host *Job, wait Wait) bool {
-	if host.next.Len() >= j.pool.config.Queue {
-		return false
+func (j *Job) awaitTurn(host *Job, wait Wait) Outcome {
+	if host.next == nil {
+		host.next = new(line)
 	}
 	j.lender = host
-	return j.await(&host.next, wait)
+	outcome := j.await(host.next, wait)
+	if outcome == Stalled && j.pool.take(true) { // Another worker has come free meanwhile.
+		j.lender = nil
+		return Admitted
+	}
+	return outcome
 }
 
-// await waits in q for a worker, unless pools would then wait for each other in a circle. pool.mu is
-// held, and is released meanwhile.
-func (j *Job) await(q *queue.Queue, wait Wait) bool {
+// await waits in l for a worker, unless l is full or has stalled, or pools would then wait for each
+// other in a circle. pool.mu is held, and is released meanwhile.
+func (j *Job) await(l *line, wait Wait) Outcome {
+	p := j.pool
+	if l.Len() >= p.config.Queue {
+		return Refused
+	}
 	if j.outer != nil {
 		if !j.announceWait() {
-			return j.pool.take(true)
+			if p.take(true) {
+				return Admitted
+			}
+			return Refused
 		}
 		defer j.withdrawWait()
 	}
-	mu, ticket := &j.pool.mu, q.Join()
-	mu.Unlock()
-	ctx, stop := wait(j.Context)
-	granted := q.Wait(ctx, mu, ticket, nil)
-	if stop(); granted && j.Err() != nil {
-		j.End()
-		granted = false
+	var giveUp <-chan time.Time
+	if _, ends := j.Deadline(); !ends {
+		if l.stalled {
+			return Stalled
+		}
+		w := p.startWatching(l)
+		defer l.stopWatching(w)
+		giveUp = w.giveUp
 	}
-	mu.Lock()
-	return granted
+	ticket := l.Join()
+	p.mu.Unlock()
+	ctx, stop := wait(j.Context)
+	outcome := Refused
+	switch granted := l.Wait(ctx, &p.mu, ticket, giveUp); {
+	case granted && j.Err() == nil:
+		outcome = Admitted
+	case granted:
+		j.start = p.clock.Now()
+		j.End()
+	case ctx.Err() == nil:
+		outcome = Stalled
+	}
+	stop()
+	p.mu.Lock()
+	return outcome
 }
 
 // End follows the call's work. The worker comes free once the calls nested in it have ended too.
@@ -119,16 +165,19 @@ func (j *Job) End() {
 	p := j.pool
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	now := p.clock.Now()
+	p.history.add(j.start, now)
 	for j.ended = true; j.ended && !j.lent; j = j.lender {
-		switch {
-		case j.lender == nil:
-			p.release()
+		switch host := j.lender; {
+		case host == nil:
+			p.release(now)
 			return
-		case j.lender.next.Len() > 0:
-			j.lender.next.Grant()
+		case host.next != nil && host.next.Len() > 0:
+			p.grant(host.next)
 			return
+		default:
+			host.lent, host.next = false, nil
 		}
-		j.lender.lent = false
 	}
 }
 

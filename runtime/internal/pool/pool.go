@@ -6,17 +6,18 @@
 package pool
 
 import (
+	"math"
 	"sync"
 	"time"
 
 	"github.com/resilgen/resilgen/runtime/internal/clock"
-	"github.com/resilgen/resilgen/runtime/internal/queue"
 )
 
 // Config is a pool's settings.
 type Config struct {
 	Core, Max, Queue int
 	KeepAlive        time.Duration // of idle workers beyond the core
+	MaxStall         time.Duration // how long a queue may stand still; at 0 that follows from the jobs so far
 }
 
 // Pool is safe for concurrent use.
@@ -28,14 +29,17 @@ type Pool struct {
 	busy      int
 	forced    int             // workers that exist only until the next release
 	idleSince []time.Duration // oldest first
-	queue     queue.Queue
+	queue     line
+	history   jobHistory
 
 	// waitsFor counts the calls from inside this pool's jobs that are queued in each other pool.
 	waitsFor map[*Pool]int
 }
 
 // New returns a pool with no workers yet.
-func New(config Config, c *clock.Clock) *Pool { return &Pool{config: config, clock: c} }
+func New(config Config, c *clock.Clock) *Pool {
+	return &Pool{config: config, clock: c, history: jobHistory{lastStall: math.MinInt64}}
+}
 
 // take takes an idle worker or starts a core one, or else an extra one if that is asked for. p.mu is held.
 func (p *Pool) take(extra bool) bool {
@@ -47,6 +51,7 @@ func (p *Pool) take(extra bool) bool {
 		return false
 	}
 	p.busy++
+	p.queue.stalled = false
 	return true
 }
 
@@ -59,30 +64,33 @@ func (p *Pool) Force() (release func()) {
 	return func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.release()
+		p.release(p.clock.Now())
 	}
 }
 
 // release ends a call. Its worker goes on to the first call in the queue, or turns idle. p.mu is held.
-func (p *Pool) release() {
+func (p *Pool) release(now time.Duration) {
 	switch {
 	case p.forced > 0:
 		p.forced--
 		p.busy--
 	case p.queue.Len() > 0 && p.busy <= p.config.Max:
-		p.queue.Grant()
+		p.grant(&p.queue)
 	default:
 		p.busy--
-		p.idleSince = append(p.idleSince, p.clock.Now())
+		p.idleSince = append(p.idleSince, now)
 	}
-	p.serveQueue()
+	p.serveQueue(false)
 }
 
-// serveQueue gives every worker that can be had to a queued call. p.mu is held.
-func (p *Pool) serveQueue() {
-	for p.queue.Len() > 0 && p.take(false) {
-		p.queue.Grant()
+// serveQueue gives every worker that can be had to a queued call, extra ones too if that is asked
+// for, and reports whether there was any. p.mu is held.
+func (p *Pool) serveQueue(extra bool) (served bool) {
+	for p.queue.Len() > 0 && p.take(extra) {
+		p.grant(&p.queue)
+		served = true
 	}
+	return served
 }
 
 // retire ends the idle workers that are beyond the maximum, or beyond the core for too long.
@@ -101,8 +109,9 @@ func (p *Pool) Configure(config Config) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.retire()
+	p.queue.stalled = p.queue.stalled && config.MaxStall == p.config.MaxStall
 	p.config = config
-	p.serveQueue()
+	p.serveQueue(false)
 }
 
 // Status is the pool at one instant.

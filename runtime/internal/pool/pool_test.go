@@ -15,6 +15,12 @@ import (
 
 func patiently(ctx context.Context) (context.Context, func()) { return ctx, func() {} }
 
+// begin returns nil if the call is not admitted.
+func begin(ctx context.Context, p *pool.Pool) *pool.Job {
+	job, _ := p.Begin(ctx, patiently)
+	return job
+}
+
 // executor admits calls as Java's ThreadPoolExecutor does when idle workers end at once.
 type executor struct {
 	pool.Config
@@ -64,7 +70,7 @@ func TestPoolMatchesJavasExecutor(t *testing.T) {
 					ctx, cancel := context.WithCancel(t.Context())
 					cancels[call] = cancel
 					go func() {
-						if job := p.Begin(ctx, patiently); job != nil {
+						if job := begin(ctx, p); job != nil {
 							jobs <- job
 							starts <- call
 						}
@@ -86,15 +92,15 @@ func TestIdleWorkerSparesACallTheQueueUntilItRetires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config := pool.Config{Core: 1, Max: 2, KeepAlive: time.Minute}
 		p := pool.New(config, clock.New())
-		p.Begin(t.Context(), patiently)
-		job := p.Begin(t.Context(), patiently)
+		begin(t.Context(), p)
+		job := begin(t.Context(), p)
 		config.Queue = 1
 		p.Configure(config)
 		for _, idle := range []time.Duration{time.Minute - 1, time.Minute} {
 			job.End()
 			time.Sleep(idle)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
-			if job = p.Begin(ctx, patiently); (job != nil) != (idle < time.Minute) {
+			if job = begin(ctx, p); (job != nil) != (idle < time.Minute) {
 				t.Errorf("after %v idle, got a worker: %v", idle, job != nil)
 			}
 			cancel()
@@ -111,7 +117,7 @@ func TestRacingCancellationsLoseNoWorker(t *testing.T) {
 				r := rand.New(rand.NewPCG(caller, 0))
 				for range 500 {
 					ctx, cancel := context.WithTimeout(t.Context(), time.Duration(1+r.IntN(3)))
-					job := p.Begin(ctx, patiently)
+					job := begin(ctx, p)
 					cancel()
 					if status := p.Status(); status.Workers > 3 || status.Queued > 4 {
 						t.Errorf("over the limit: %+v", status)
@@ -134,13 +140,14 @@ func TestQueuedCallGetsTheWorkerThatAbandonedWorkGivesBack(t *testing.T) {
 		p := pool.New(pool.Config{Core: 1, Max: 1, Queue: 1}, clock.New())
 		time.AfterFunc(time.Second, p.Force())
 		start := time.Now()
-		if job := p.Begin(t.Context(), patiently); job == nil || time.Since(start) != time.Second {
+		if job := begin(t.Context(), p); job == nil || time.Since(start) != time.Second {
 			t.Errorf("got %v after %v", job, time.Since(start))
 		}
 	})
 }
 
-// Each call makes up to three more, at once and into any pool, and waits for most of them.
+// Each call makes up to three more, at once and into any pool, and waits for most of them. With
+// odd seeds some of those lack its context, so that only the rule about stalls can end their wait.
 func TestNestedCallsEndAndLoseNoWorker(t *testing.T) {
 	for seed := range uint64(200) {
 		synctest.Test(t, func(t *testing.T) {
@@ -151,13 +158,14 @@ func TestNestedCallsEndAndLoseNoWorker(t *testing.T) {
 				pools[i] = pool.New(pool.Config{Core: core, Max: core + r.IntN(2), Queue: 1000}, clock.New())
 			}
 			var all sync.WaitGroup
+			losesContexts := seed%2 == 1
 			var call func(ctx context.Context, seed uint64, depth int)
 			call = func(ctx context.Context, seed uint64, depth int) {
 				r := rand.New(rand.NewPCG(seed, 1))
 				p := pools[r.IntN(len(pools))]
-				job := p.Begin(ctx, patiently)
+				job := begin(ctx, p)
 				if job == nil {
-					if len(pools) == 1 {
+					if len(pools) == 1 && !losesContexts {
 						t.Error("a pool with room in its queue refused a call")
 					}
 					return
@@ -169,8 +177,11 @@ func TestNestedCallsEndAndLoseNoWorker(t *testing.T) {
 				time.Sleep(time.Duration(r.IntN(3)))
 				var awaited sync.WaitGroup
 				for range r.IntN(1 + depth) {
-					seed := r.Uint64()
-					[]*sync.WaitGroup{&all, &awaited, &awaited}[r.IntN(3)].Go(func() { call(job, seed, depth-1) })
+					seed, inner := r.Uint64(), context.Context(job)
+					if losesContexts && r.IntN(2) == 0 {
+						inner = t.Context()
+					}
+					[]*sync.WaitGroup{&all, &awaited, &awaited}[r.IntN(3)].Go(func() { call(inner, seed, depth-1) })
 				}
 				awaited.Wait()
 			}
@@ -191,17 +202,17 @@ func TestNestedCallsEndAndLoseNoWorker(t *testing.T) {
 func TestNestedCallsTakeTurnsOnOneWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := pool.New(pool.Config{Core: 1, Max: 1, Queue: 5}, clock.New())
-		outer, start := p.Begin(t.Context(), patiently), time.Now()
+		outer, start := begin(t.Context(), p), time.Now()
 		var nested sync.WaitGroup
 		for range 4 {
 			nested.Go(func() {
-				defer p.Begin(outer, patiently).End()
+				defer begin(outer, p).End()
 				time.Sleep(time.Second)
 			})
 		}
 		synctest.Wait()
 		outer.End()
-		p.Begin(t.Context(), patiently)
+		begin(t.Context(), p)
 		if took := time.Since(start); took != 4*time.Second {
 			t.Errorf("the worker came free after %v", took)
 		}

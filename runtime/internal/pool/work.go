@@ -11,6 +11,10 @@ import (
 // A nested call may come without its job's context, as it must from a method that has none. Go has no
 // storage for each goroutine, but a goroutine can read its own stack. So each one that works for a
 // job takes a number, and calls the callee through one frame for each binary digit of it.
+//
+// Without this such a call would wait for its own worker until the queue stalled. The plainer means
+// fall short: one marker frame does not tell which pool the worker is of, and a goroutine's id takes
+// a formatted traceback in every call.
 
 // workers holds the job of each numbered goroutine.
 var workers struct {
