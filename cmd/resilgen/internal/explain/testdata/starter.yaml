@@ -250,6 +250,9 @@ resilience4j:
         # queueCapacity: 100
         ## How long an idle worker lives.
         # keepAliveDuration: 20ms
+        ## How long the queue may stand still before calls without a deadline are refused. Without
+        ## it, or at zero, that follows from how long the pool's calls have taken.
+        # maxStallDuration:
         ## With false the policy is off, whatever the annotation says.
         # enabled: true
         ## How many of the instance's recent events the HTTP handler keeps.
