@@ -3,6 +3,7 @@ package resil_test
 import (
 	"context"
 	"errors"
+	"iter"
 	"math/rand/v2"
 	"runtime"
 	"slices"
@@ -240,13 +241,14 @@ func TestBalancerClosesARemovedInstanceAfterItsLastCall(t *testing.T) {
 		f.refresh(resil.StaticResolver("b"))
 		f.wantClosed()
 
-		f.refresh(resil.StaticResolver("a")) // An address that comes back gets a new client.
-		f.wantClosed("b")
 		time.Sleep(time.Hour)
-		f.wantClosed("a", "b")
-		if events := f.eventsOf(resil.EventError); len(events) != 1 || !errors.Is(events[0].Err, errNodeDown) || f.nodes[2].closed > 0 {
+		f.wantClosed("a")
+		if events := f.eventsOf(resil.EventError); len(events) != 1 || !errors.Is(events[0].Err, errNodeDown) {
 			t.Errorf("got %+v", events)
 		}
+		f.refresh(resil.StaticResolver("a")) // The address comes back too late for its old client.
+		f.wantClosed("a", "b")
+		wantSame(t, "clients dialled", len(f.nodes), 3)
 	})
 }
 
@@ -292,27 +294,66 @@ func TestBalancerDrainsARemovedClientThatMayBeInUse(t *testing.T) {
 	}
 }
 
-func TestRemovedClientsDoNotPileUp(t *testing.T) {
-	kept := make(chan int)
+func TestEachRemovedClientGetsItsWholeDrainTime(t *testing.T) {
 	for name, use := range map[string]func(*fleet){
-		"a dropped stream":   func(f *fleet) { balanceResult(f, nil, openNodeStream) },
-		"a channel it keeps": func(f *fleet) { balanceResult(f, nil, func(*fleetNode) <-chan int { return kept }) },
-		"a function":         func(f *fleet) { balanceResult(f, nil, func(n *fleetNode) func() error { return n.Close }) },
-		"Any":                func(f *fleet) { f.balancer.Any() },
+		"a stream":  func(f *fleet) { balanceResult(f, nil, openNodeStream) },
+		"a channel": func(f *fleet) { balanceResult(f, nil, func(*fleetNode) <-chan int { return make(chan int) }) },
+		"an iterator": func(f *fleet) {
+			balanceResult(f, nil, func(*fleetNode) iter.Seq[int] { return slices.Values([]int{1}) })
+		},
+		"Any": func(f *fleet) { f.balancer.Any() },
 	} {
 		onFakeClock(t, name, func(t *testing.T) {
-			f := planFleet(t, "streaming").start()
-			stream := balanceResult(f, nil, openNodeStream)
-			addresses := fleetAddresses(12)
-			for _, address := range addresses {
-				runtime.GC()
-				f.refresh(resil.StaticResolver(address))
+			const refreshesInDrainTime = 60
+			addresses := fleetAddresses(100)
+			f := planFleet(t, addresses[0]).start()
+			for removed, address := range addresses[1:] {
 				use(f)
+				f.refresh(resil.StaticResolver(address))
+				f.wantClosed(addresses[:max(removed+1-refreshesInDrainTime, 0)]...)
 			}
-			f.wantClosed(addresses[:len(addresses)-1-8]...)
-			runtime.KeepAlive(stream)
+			time.Sleep(30 * time.Minute)
+			f.wantClosed(addresses[:99]...)
 		})
 	}
+}
+
+func TestAddressThatComesBackKeepsItsClient(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := planFleet(t, "a").start()
+		for range 50 {
+			for _, next := range []string{"b", "a"} {
+				balanceResult(f, nil, openNodeStream)
+				f.refresh(resil.StaticResolver(next))
+				f.want(next)
+			}
+		}
+		f.wantClosed()
+		wantSame(t, "clients, additions and removals",
+			[3]int{len(f.nodes), len(f.eventsOf(resil.EventAddressAdded)), len(f.eventsOf(resil.EventAddressRemoved))}, [3]int{2, 101, 100})
+		time.Sleep(30*time.Minute - 1) // from the last removal
+		f.wantClosed()
+		time.Sleep(time.Hour)
+		f.wantClosed("b")
+	})
+}
+
+func TestAddressThatComesBackStartsAfresh(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := planFleet(t, "a").start("waitDurationInOpenState=1h")
+		balanceResult(f, nil, openNodeStream)
+		f.set("a", nodeFails)
+		f.run(nil, 3)
+		f.want("a:OPEN")
+		f.refresh(resil.StaticResolver("b"))
+		f.refresh(resil.StaticResolver("c")) // It takes the place that a had in a call's history.
+		f.refresh(resil.StaticResolver("a", "c"))
+		f.want("a", "c")
+		wantSame(t, "transitions", len(f.eventsOf(resil.EventStateTransition)), 1)
+		if attempts, failures := f.run(f.pipeline(resil.UseRetry("maxAttempts=2")), 4); failures > 0 || attempts["a"] == 0 {
+			t.Errorf("%d failures in attempts %v", failures, attempts)
+		}
+	})
 }
 
 func TestBalancerDoesNotDrainForAStreamThatFailedToOpen(t *testing.T) {

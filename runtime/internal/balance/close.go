@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math/bits"
 	"slices"
 	"time"
 )
@@ -26,24 +27,39 @@ func (in *Instance[X]) Closes() bool { return in.closer != nil }
 
 // RequireDrain records that the attempt in flight has returned streams or handles, which may go on
 // using the client. Nothing tells for certain when that use ends, so the client gets the drain time.
-func (in *Instance[X]) RequireDrain(handles []any) {
-	in.calls.Or(needsDrain)
-	for _, handle := range handles {
-		in.handles.add(handle)
-	}
-}
+func (in *Instance[X]) RequireDrain() { in.calls.Or(needsDrain) }
 
 // remove lets no further attempt begin on the address's instance. p.mu is held.
 func (p *Pool[X]) remove(address string) *Instance[X] {
 	in := p.dialled[address]
 	delete(p.dialled, address)
-	p.bitUsers[in.bit]--
-	in.removedAt = p.clock.Now()
+	p.bitUsers[bits.TrailingZeros(uint(in.bit.Load()))]--
 	if in.closer != nil {
-		p.draining[in] = nil
+		p.draining[address] = in
 	}
 	in.calls.Or(removed)
 	return in
+}
+
+// restore takes back the instance of an address that has returned before its client was closed, and
+// reports whether there was one. So an address has one client however often it comes and goes. Its
+// health starts afresh, as that of a new client would. p.mu is held.
+func (p *Pool[X]) restore(address string) bool {
+	in := p.draining[address]
+	if in == nil {
+		return false
+	}
+	delete(p.draining, address)
+	in.stopClosing()
+	in.breaker.Configure(&p.config.Load().Breaker)
+	in.breaker.Reset() // The observer is not told, since the instance still counts as removed.
+	in.hangsAt.Store(0)
+	in.losses.Store(0)
+	in.avoidUntil.Store(0)
+	in.announced = false
+	p.add(in)
+	in.calls.And(^removed)
+	return true
 }
 
 // closeIfIdle closes a removed instance that has no attempt in flight: at once, or after the drain
@@ -52,43 +68,33 @@ func (p *Pool[X]) closeIfIdle(in *Instance[X]) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	calls := in.calls.Load()
-	if timer, open := p.draining[in]; !open || timer != nil || calls&inFlight != 0 {
+	if p.draining[in.address] != in || in.closing != nil || calls&inFlight != 0 {
 		return
 	}
 	var wait time.Duration
 	if calls&needsDrain != 0 {
 		wait = p.config.Load().DrainTime
 	}
-	p.draining[in] = time.AfterFunc(wait, func() {
+	var timer *time.Timer
+	timer = time.AfterFunc(wait, func() {
 		p.mu.Lock()
-		_, open := p.draining[in] // Pool.Close may have taken it.
-		delete(p.draining, in)
+		due := in.closing == timer // It may have been stopped too late.
+		if due {
+			delete(p.draining, in.address)
+		}
 		p.mu.Unlock()
-		if open {
+		if due {
 			p.closeAndReport(in)
 		}
 	})
+	in.closing = timer
 }
 
-// listsDraining is how many times over the list may be replaced before clients are closed early.
-const listsDraining = 8
-
-// closeSurplus keeps removed clients from piling up behind a list that changes quickly, by ending the
-// drain time of the oldest. It spares those with a stream or a handle that the program can still reach.
-func (p *Pool[X]) closeSurplus() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	var waiting []*Instance[X]
-	for in := range p.draining {
-		if in.calls.Load()&needsDrain != 0 && !in.handles.anyReachable() {
-			waiting = append(waiting, in)
-		}
-	}
-	slices.SortFunc(waiting, func(a, b *Instance[X]) int { return cmp.Compare(a.removedAt, b.removedAt) })
-	for _, in := range waiting[:max(len(waiting)-listsDraining*p.longestList, 0)] {
-		if timer := p.draining[in]; timer != nil { // It has none while an attempt is in flight.
-			timer.Reset(0)
-		}
+// stopClosing undoes closeIfIdle. Pool.mu is held.
+func (in *Instance[X]) stopClosing() {
+	if in.closing != nil {
+		in.closing.Stop()
+		in.closing = nil
 	}
 }
 
@@ -99,11 +105,9 @@ func (p *Pool[X]) Close() error {
 	p.reschedule()
 	stop := p.schedule.stop
 	open := slices.Collect(maps.Values(p.dialled))
-	for in, timer := range p.draining {
+	for _, in := range p.draining {
 		open = append(open, in)
-		if timer != nil {
-			timer.Stop()
-		}
+		in.stopClosing()
 	}
 	clear(p.dialled)
 	clear(p.draining)

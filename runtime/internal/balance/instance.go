@@ -29,9 +29,10 @@ type Instance[X any] struct {
 	Client  X
 	pool    *Pool[X]
 	address string
-	bit     int          // the position that stands for it in a History
 	closer  func() error // nil if the client has no Close
 
+	// bit has the one bit set that stands for the instance in a History. It changes only in Pool.add.
+	bit     atomic.Uintptr
 	calls   atomic.Int64
 	breaker breaker.Breaker
 	// hangsAt is the instant at which the instance counts as hung unless it answers first, or 0.
@@ -41,14 +42,13 @@ type Instance[X any] struct {
 	// avoidUntil is avoidAfterFailure past the last failure, or 0.
 	avoidUntil atomic.Int64
 
-	handles handleSet
-
-	announced bool          // written under Pool.mu, before the instance is removed
-	removedAt time.Duration // guarded by Pool.mu
+	// The rest is guarded by Pool.mu.
+	announced bool
+	closing   *time.Timer // nil until the instance has been removed and has no attempt in flight
 }
 
-func newInstance[X any](p *Pool[X], address string, client X, bit int) *Instance[X] {
-	in := &Instance[X]{Client: client, pool: p, address: address, bit: bit, closer: closerOf(client)}
+func newInstance[X any](p *Pool[X], address string, client X) *Instance[X] {
+	in := &Instance[X]{Client: client, pool: p, address: address, closer: closerOf(client)}
 	in.breaker.Init(&p.config.Load().Breaker, breaker.Closed, p.clock, in)
 	return in
 }

@@ -47,7 +47,7 @@ func (p *Pool[X]) Pick(ctx context.Context, history *History) (Attempt[X], error
 		in, permit := p.choose(&s, number)
 		if in.enter(now) {
 			if number > 1 {
-				history.latest.Store(1 << in.bit)
+				history.latest.Store(in.bit.Load())
 			}
 			return Attempt[X]{in, permit, now, number}, nil
 		}
@@ -64,11 +64,11 @@ func (p *Pool[X]) Rest(in *Instance[X], history *History) bool {
 		return false
 	}
 	// The bit is set first, so that two overlapping attempts cannot each rely on the other's instance.
-	bit := uintptr(1) << in.bit
+	bit := in.bit.Load()
 	resting := history.resting.Or(bit) | bit
 	for _, tier := range p.tiers(Priority) {
 		for _, other := range tier {
-			if resting&(1<<other.bit) == 0 && other.breaker.State() == breaker.Closed {
+			if resting&other.bit.Load() == 0 && other.breaker.State() == breaker.Closed {
 				return true
 			}
 		}
@@ -140,7 +140,7 @@ func (s *search[X]) lighterOfTwo() *Instance[X] {
 
 // take claims an instance that the call has not used and that is not ejected.
 func (s *search[X]) take(in *Instance[X]) (breaker.Permit, bool) {
-	bit := uintptr(1) << in.bit
+	bit := in.bit.Load()
 	if s.history.tried.Load()&bit != 0 {
 		return breaker.Permit{}, false
 	}
@@ -162,7 +162,7 @@ func (s *search[X]) reuse(tiers [][]*Instance[X]) (*Instance[X], breaker.Permit)
 		for _, s.tier = range tiers {
 			start := rand.IntN(len(s.tier))
 			for i := range s.tier {
-				if in := s.at(start + i); candidates&(1<<in.bit) != 0 {
+				if in := s.at(start + i); candidates&in.bit.Load() != 0 {
 					if permit, ok := in.admit(s.now); ok {
 						return in, permit
 					}
@@ -182,7 +182,7 @@ func (s *search[X]) bestEjected(tiers [][]*Instance[X]) (best *Instance[X]) {
 	for i, tier := range tiers {
 		for _, in := range tier {
 			// Each drawback outweighs all those after it, and the tier comes last.
-			cost, bit := 0, uintptr(1)<<in.bit
+			cost, bit := 0, in.bit.Load()
 			for _, drawback := range [...]bool{resting&bit != 0, tried&bit != 0, latest&bit != 0, int64(s.now) < in.avoidUntil.Load()} {
 				if cost *= 2; drawback {
 					cost++
@@ -199,7 +199,7 @@ func (s *search[X]) bestEjected(tiers [][]*Instance[X]) (best *Instance[X]) {
 			}
 		}
 	}
-	s.history.tried.Or(1 << best.bit)
+	s.history.tried.Or(best.bit.Load())
 	return best
 }
 

@@ -74,13 +74,10 @@ type Pool[X any] struct {
 	isWanted map[string]bool
 	dialled  map[string]*Instance[X]
 	dialling map[string]bool
-	// draining holds the removed instances that are still open, each with the timer that will close
-	// it. The timer is nil while attempts are in flight.
-	draining map[*Instance[X]]*time.Timer
+	// draining holds the removed instances that are still open.
+	draining map[string]*Instance[X]
 	bitUsers [numBits]int // how many of dialled have each bit
 	schedule schedule
-	// longestList is the most instances that have been in use at once.
-	longestList int
 }
 
 // A lineup is the instances in use, in two arrangements. Each is a list of tiers, and a tier gets
@@ -104,7 +101,7 @@ func (p *Pool[X]) tiers(strategy Strategy) [][]*Instance[X] {
 func New[X any](source Source[X], config *Config, c *clock.Clock, observer Observer) *Pool[X] {
 	p := &Pool[X]{
 		clock: c, source: source, observer: observer,
-		dialled: map[string]*Instance[X]{}, dialling: map[string]bool{}, draining: map[*Instance[X]]*time.Timer{},
+		dialled: map[string]*Instance[X]{}, dialling: map[string]bool{}, draining: map[string]*Instance[X]{},
 	}
 	p.serving.Store(new(lineup[X]))
 	p.config.Store(config)

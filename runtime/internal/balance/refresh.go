@@ -150,7 +150,7 @@ func (p *Pool[X]) dialNew(ctx context.Context, tiers [][]string) error {
 	var fresh []string
 	for _, address := range slices.Concat(tiers...) {
 		p.isWanted[address] = true
-		if p.dialled[address] == nil && !p.dialling[address] {
+		if p.dialled[address] == nil && !p.dialling[address] && !p.restore(address) {
 			p.dialling[address] = true
 			fresh = append(fresh, address)
 		}
@@ -215,12 +215,10 @@ func (p *Pool[X]) dial(address string, done func(error)) {
 func (p *Pool[X]) adopt(address string, client X) {
 	p.mu.Lock()
 	delete(p.dialling, address)
-	bit := slices.Index(p.bitUsers[:], slices.Min(p.bitUsers[:]))
-	in := newInstance(p, address, client, bit)
+	in := newInstance(p, address, client)
 	keep := p.isWanted[address] && !p.closed.Load()
 	if keep {
-		p.dialled[address] = in
-		p.bitUsers[bit]++
+		p.add(in)
 	}
 	p.mu.Unlock()
 	if !keep {
@@ -228,12 +226,21 @@ func (p *Pool[X]) adopt(address string, client X) {
 	}
 }
 
+// add readies an instance for the next publish, and gives it the least used bit. p.mu is held.
+func (p *Pool[X]) add(in *Instance[X]) {
+	position := slices.Index(p.bitUsers[:], slices.Min(p.bitUsers[:]))
+	p.bitUsers[position]++
+	in.bit.Store(1 << position)
+	p.dialled[in.address] = in
+}
+
 // publish puts in use the wanted addresses that have an instance, and removes the others. If none
 // has one, the old list stays.
 func (p *Pool[X]) publish() {
 	p.mu.Lock()
 	var next lineup[X]
-	var added, gone []*Instance[X]
+	var added, dropped []string // for the observer
+	var gone []*Instance[X]
 	for _, addresses := range p.wanted {
 		var tier []*Instance[X]
 		for _, address := range addresses {
@@ -242,7 +249,7 @@ func (p *Pool[X]) publish() {
 				next.ranked = append(next.ranked, []*Instance[X]{in})
 				if !in.announced {
 					in.announced = true
-					added = append(added, in)
+					added = append(added, address)
 				}
 			}
 		}
@@ -255,25 +262,26 @@ func (p *Pool[X]) publish() {
 	if len(next.tiers) > 0 {
 		// The list changes first, so that a pick that finds an instance removed finds a new list too.
 		p.serving.Store(&next)
-		p.longestList = max(p.longestList, len(next.ranked))
 		for _, address := range slices.Sorted(maps.Keys(p.dialled)) {
 			if !p.isWanted[address] {
-				gone = append(gone, p.remove(address))
+				in := p.remove(address)
+				if gone = append(gone, in); in.announced {
+					dropped = append(dropped, address)
+				}
 			}
 		}
 	}
 	p.mu.Unlock()
 
-	for _, in := range added {
-		p.observer.Added(in.address)
+	for _, address := range added {
+		p.observer.Added(address)
+	}
+	for _, address := range dropped {
+		p.observer.Removed(address)
 	}
 	for _, in := range gone {
-		if in.announced {
-			p.observer.Removed(in.address)
-		}
 		p.closeIfIdle(in)
 	}
-	p.closeSurplus()
 }
 
 // runUserCode calls run and gives done its error, however it ends. A panic becomes an error, because
