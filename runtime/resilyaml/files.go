@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -128,9 +127,15 @@ func (l *loader) fill(value *yaml.Node) error {
 	return err
 }
 
+// opened describes a file that was read. It is empty for a folder, and for a file that cannot be opened.
+type opened struct {
+	info   fs.FileInfo
+	onDisk string // its path, if it is on a disk
+}
+
 // readPath returns a file's content, or a folder's names with a zero byte after each. That gives
 // Watch one way to notice a change in either.
-func (o *options) readPath(name string) ([]byte, fs.FileInfo, error) {
+func (o *options) readPath(name string) ([]byte, opened, error) {
 	open, stat := func(name string) (fs.File, error) { return os.Open(name) }, os.Stat
 	if o.fsys != nil {
 		open = func(name string) (fs.File, error) { return o.fsys.Open(strings.TrimSuffix(name, "/")) }
@@ -142,7 +147,7 @@ func (o *options) readPath(name string) ([]byte, fs.FileInfo, error) {
 	}
 	file, err := open(name)
 	if err != nil {
-		return nil, nil, err
+		return nil, opened{}, err
 	}
 	defer file.Close()
 	if !isFolder(name) {
@@ -152,11 +157,14 @@ func (o *options) readPath(name string) ([]byte, fs.FileInfo, error) {
 		if err == nil {
 			err = statErr
 		}
-		return data, info, err
+		if onDisk, ok := file.(*os.File); ok && statErr == nil && info.Mode().IsRegular() {
+			return data, opened{info, onDisk.Name()}, err
+		}
+		return data, opened{info: info}, err
 	}
 	folder, ok := file.(fs.ReadDirFile)
 	if !ok {
-		return nil, nil, &fs.PathError{Op: "open", Path: name, Err: syscall.ENOTDIR}
+		return nil, opened{}, &fs.PathError{Op: "open", Path: name, Err: syscall.ENOTDIR}
 	}
 	entries, err := folder.ReadDir(-1)
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
@@ -171,18 +179,7 @@ func (o *options) readPath(name string) ([]byte, fs.FileInfo, error) {
 			names = append(names, entry.Name()+"\x00"...)
 		}
 	}
-	return names, nil, err
-}
-
-// locate follows a file's links, and describes the folder that holds it. The folder is nil if that fails.
-func (o *options) locate(name string) (target string, folder fs.FileInfo) {
-	var err error
-	if o.fsys != nil {
-		folder, _ = fs.Stat(o.fsys, path.Dir(name))
-	} else if target, err = filepath.EvalSymlinks(name); err == nil {
-		folder, _ = os.Stat(filepath.Dir(target))
-	}
-	return target, folder
+	return names, opened{}, err
 }
 
 func (o *options) readFile(name string) ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -31,12 +32,18 @@ const (
 // Watch reads the files by name once a second, so it follows an editor's rename and a
 // Kubernetes ConfigMap's swap of links. It uses a change after two more looks have found the same
 // content, or ten if a file has lost lines. It reports, and does not apply, a file that
-//   - was written in place, or deleted and written again, and has lost its last values or stops
-//     short of a value, unless it ends with the line "...";
+//   - is still open for writing, which is known on Linux for local files of the same user;
+//   - was written in place, or deleted and written again, and does not end with the line "...", if
+//     it has lost its last values, stops short of a value, has a new end at a multiple of 4 KiB, or
+//     ends with a new document that overrides values but names no profile;
 //   - ended with a line break, or with the line "...", and no longer does;
 //   - has become empty or lost all its settings (write "resilience4j: {}" to mean that).
+//
+// On Linux the kernel says whether a local file was renamed into place. Elsewhere a new file counts
+// as renamed if it is older than the last change to its folder.
 func Watch(ctx context.Context, path string, apply func(*resil.Config) error, report func(error), options ...Option) {
 	w := watcher{options: newOptions(options), path: path, apply: apply, seen: snapshot{}}
+	defer w.arrivals.close()
 	w.load()
 	w.trusted = maps.Clone(w.seen)
 
@@ -62,10 +69,13 @@ type snapshot map[string]fileState
 type fileState struct {
 	data []byte
 	err  error
-	info fs.FileInfo // nil for a folder, and for a file that cannot be opened
-	// target is where the file's links lead, and folder, which may be nil, is the one that holds it.
+	opened
+	// target is where the links of a file on a disk lead. It is empty for anything else.
 	target string
-	folder fs.FileInfo
+	isLink bool
+	// lastEvent is the last of the arrivals' events that this state accounts for.
+	lastEvent uint64
+	writing   bool
 	// replaced is set if the file was moved into place whole, and has not changed since.
 	replaced bool
 	outline  outline // set by a load
@@ -76,7 +86,8 @@ func (a fileState) sameContent(b fileState) bool {
 }
 
 func (a fileState) same(b fileState) bool {
-	return a.sameContent(b) && (a.info == nil || b.info == nil || a.info.ModTime().Equal(b.info.ModTime()) && !areOtherFiles(a.info, b.info))
+	return a.sameContent(b) && a.writing == b.writing &&
+		(a.info == nil || b.info == nil || a.info.ModTime().Equal(b.info.ModTime()) && !areOtherFiles(a.info, b.info))
 }
 
 // areOtherFiles is false where that cannot be told, as for files that are not on a disk.
@@ -84,12 +95,29 @@ func areOtherFiles(a, b fs.FileInfo) bool {
 	return os.SameFile(a, a) && os.SameFile(b, b) && !os.SameFile(a, b)
 }
 
+// arrival is how a file came to be where it is.
+type arrival uint8
+
+const (
+	unknownArrival arrival = iota
+	writtenThere
+	movedThere
+)
+
 // wasMovedOver tells a file that took the place of old whole, by a rename or a swap of links, from
-// one that was created there and then filled. A folder's time is that of its latest change of
-// names, so only the second kind is newer than its folder.
-func (a fileState) wasMovedOver(old fileState) bool {
-	return areOtherFiles(a.info, old.info) && a.folder != nil &&
-		(a.target != old.target || areOtherFiles(a.folder, old.folder) || !a.info.ModTime().After(a.folder.ModTime()))
+// one that was created there and then filled. In doubt it is the second kind.
+func (a fileState) wasMovedOver(old fileState, how arrival) bool {
+	switch {
+	case a.target == "":
+		return false
+	case old.target != "" && a.target != old.target && (a.isLink || !old.isLink):
+		return true
+	case how != unknownArrival:
+		return how == movedThere
+	}
+	// A folder's time is that of its latest change of names, which a file that was filled there does not precede.
+	folder, err := os.Stat(filepath.Dir(a.target))
+	return err == nil && areOtherFiles(a.info, old.info) && a.info.ModTime().Before(folder.ModTime())
 }
 
 type watcher struct {
@@ -104,13 +132,18 @@ type watcher struct {
 	// trusted is what was last applied, or else what was first seen.
 	trusted snapshot
 	applied bool
+
+	arrivals arrivals
 }
 
 func (w *watcher) poll() error {
 	w.quiet++
+	w.arrivals.read()
 	for path, before := range w.seen {
 		if now := w.look(path); !now.same(before) {
-			now.replaced = now.wasMovedOver(before) || before.replaced && now.sameContent(before)
+			var how arrival
+			how, now.lastEvent = w.arrivals.take(now.target, before.lastEvent)
+			now.replaced = now.wasMovedOver(before, how) || before.replaced && now.sameContent(before)
 			w.seen[path], w.quiet, w.judged = now, 0, false
 		}
 	}
@@ -128,7 +161,9 @@ func (w *watcher) poll() error {
 		w.judged = false
 		return nil
 	}
-	switch cut := w.incomplete(); {
+	switch open, cut := w.refuse(signOfWriter), w.refuse(signOfCut); {
+	case open != nil:
+		return open
 	case result.err != nil:
 		return result.err
 	case cut != nil:
@@ -168,6 +203,7 @@ func (w *watcher) load() (result loadResult) {
 		file, ok := w.seen[path]
 		if !ok {
 			file, result.foundMore, w.quiet = w.look(path), true, 0
+			_, file.lastEvent = w.arrivals.take(file.target, 0)
 		}
 		needed[path] = file
 		return file.data, file.err
@@ -180,14 +216,22 @@ func (w *watcher) load() (result loadResult) {
 		}
 	}
 	result.found, result.skipped, w.seen = l.found, l.skipped, needed
+	w.arrivals.keepOnly(needed, w.trusted)
 	return result
 }
 
 func (w *watcher) look(path string) (state fileState) {
-	state.data, state.info, state.err = w.readPath(path)
-	if state.info != nil {
-		state.target, state.folder = w.locate(path)
+	state.data, state.opened, state.err = w.readPath(path)
+	if state.onDisk == "" {
+		return state
 	}
+	if target, err := filepath.EvalSymlinks(absolute(state.onDisk)); err == nil {
+		link, err := os.Lstat(state.onDisk)
+		state.target, state.isLink = target, err == nil && link.Mode()&fs.ModeSymlink != 0
+		w.arrivals.follow(target)
+	}
+	// Asking can hold up a writer for a moment, so a file that is in force is left alone.
+	state.writing = !(w.applied && state.sameContent(w.trusted[path])) && isOpenForWriting(state.onDisk)
 	return state
 }
 
@@ -200,12 +244,12 @@ func (w *watcher) lostLines() bool {
 	return false
 }
 
-// incomplete reports the files that show signs of being half-written.
-func (w *watcher) incomplete() error {
+// refuse reports the files that show a sign of being half-written.
+func (w *watcher) refuse(signOf func(before, now fileState) string) error {
 	var errs []error
 	for _, path := range slices.Sorted(maps.Keys(w.seen)) {
 		if now := w.seen[path]; now.err == nil && !isFolder(path) {
-			if sign := signOfCut(w.trusted[path], now); sign != "" {
+			if sign := signOf(w.trusted[path], now); sign != "" {
 				errs = append(errs, fmt.Errorf("%s: not applied: %s", path, sign))
 			}
 		}

@@ -151,23 +151,25 @@ func TestWatchNeverAppliesPartOfAFile(t *testing.T) {
 		{"application.yml", tries(1) + "...\n", tries(25) + "resil.retry.instances.a.budget: 5\n...\n", "retry a budget=5 maxAttempts=25"},
 		{"application.yml", tries(3) + "---\n" + tries(1), tries(4) + "---\n" + tries(25), attempts(25)},
 		{"application.yml", tries("${l[1]}") + "l:\n- 0\n- 1\n- 2\n", tries("${l[1]}") + "l:\n- 0\n- 25\n- 2\n", attempts(25)},
+		{"application.yml", tries(3) + "...\n---\n" + tries(1) + "...\n", tries(4) + "...\n---\n" + tries(25) + "...\n", attempts(25)},
+		{"application.yml", "resil: {}\n---\n" + tries(1), "resil: {}\n---\n" + tries(25), attempts(25)},
 		{"application-prod.properties", "a=1\nb=1,\\\n 2\n", "resil.retry.instances.a.maxAttempts=25\na=2\nb=1,\\\n 2\n", attempts(25)},
 	} {
-		for cut := range len(c.whole) - 1 {
-			watch(t, func(w *watched) {
-				w.write(tries(1))
-				w.path = filepath.Join(w.dir, c.name)
-				w.write(c.before)
-			}, func(w *watched) {
+		watch(t, func(w *watched) {
+			w.write(tries(1))
+			w.path = filepath.Join(w.dir, c.name)
+			w.write(c.before)
+		}, func(w *watched) {
+			for cut := range len(c.whole) - 1 {
 				w.write(c.whole[:cut])
-				w.after(12, "…")
+				w.after(3, "…")
 				if !strings.Contains(w.last, "application") {
 					w.t.Errorf("from %q: got %q, want a report", c.whole[:cut], w.last)
 				}
-				w.write(c.whole)
-				w.after(3, "applied "+c.want)
-			})
-		}
+			}
+			w.write(c.whole)
+			w.after(3, "applied "+c.want)
+		})
 	}
 }
 
@@ -186,6 +188,7 @@ func TestWatchTellsAnEditFromACut(t *testing.T) {
 		w.write(tries(1))
 		w.after(60, refused)
 		writeFile(w.t, w.path+".tmp", tries(1))
+		must(w.t, os.Chtimes(w.path+".tmp", time.Unix(1, 0), time.Unix(1, 0))) // Outside Linux only its age can tell.
 		must(w.t, os.Rename(w.path+".tmp", w.path))
 		w.after(11, "applied "+attempts(1))
 
@@ -203,21 +206,98 @@ func TestWatchTellsAnEditFromACut(t *testing.T) {
 	})
 }
 
+// Each way of replacing a file leaves the same bytes, without the last setting, at the same instant.
 func TestWatchTellsARenameFromAFileWrittenAgain(t *testing.T) {
-	watch(t, holding(tries(1)), func(w *watched) {
-		w.write(tries(1) + "resil.retry.instances.a.budget: 5\n")
-		w.after(3, "applied retry a budget=5 maxAttempts=1")
-
-		must(w.t, os.Rename(w.path, w.path+"~")) // It is kept, so the new file cannot be given its number.
-		w.write(tries(2))
-		folder, err := os.Stat(w.dir)
-		must(w.t, err)
-		must(w.t, os.Chtimes(w.path, time.Time{}, folder.ModTime().Add(10*time.Millisecond))) // The writer took that long.
-		w.after(60, ` not applied: …(budget), so it may be cut short; if that is meant, add "..." as its last line, or write a copy and rename that over it`)
-
+	const refused = `conf/a.yml: not applied: …(budget), so it may be cut short; if that is meant, add "..." as its last line, or write a copy and rename that over it`
+	applied := "applied " + attempts(2)
+	rename := func(w *watched) {
 		writeFile(w.t, w.path+".tmp", tries(2))
 		must(w.t, os.Rename(w.path+".tmp", w.path))
-		w.after(11, "applied "+attempts(2))
+	}
+	writeAgain := func(w *watched) {
+		must(w.t, os.Rename(w.path, w.path+"~")) // It is kept, so the new file cannot be given its number.
+		w.write(tries(2))
+	}
+	for _, c := range []struct {
+		name, want string
+		onlyLinux  bool
+		replace    func(w *watched)
+	}{
+		{"written again", refused, false, writeAgain},
+		{"written again before another file", refused, true, func(w *watched) {
+			writeAgain(w)
+			must(w.t, os.Chtimes(w.path, time.Unix(1, 0), time.Unix(1, 0)))
+			writeFile(w.t, w.path+".next", "")
+		}},
+		{"written again with its folder", refused, false, func(w *watched) {
+			must(w.t, os.Rename(filepath.Dir(w.path), filepath.Dir(w.path)+"~"))
+			must(w.t, os.Mkdir(filepath.Dir(w.path), 0o700))
+			w.write(tries(2))
+		}},
+		{"renamed and then written", refused, true, func(w *watched) { rename(w); w.write(tries(2)) }},
+		{"renamed", applied, true, rename},
+		{"renamed twice", applied, true, func(w *watched) { rename(w); rename(w) }},
+		{"renamed after a while without it", applied, true, func(w *watched) {
+			must(w.t, os.Remove(w.path))
+			w.after(3, "…")
+			rename(w)
+		}},
+		{"renamed a while after it was written", applied, false, func(w *watched) {
+			writeFile(w.t, w.path+".tmp", tries(2))
+			must(w.t, os.Chtimes(w.path+".tmp", time.Unix(1, 0), time.Unix(1, 0)))
+			must(w.t, os.Rename(w.path+".tmp", w.path))
+		}},
+		{"renamed with its folder", applied, true, func(w *watched) {
+			folder := filepath.Dir(w.path)
+			must(w.t, os.Mkdir(folder+".tmp", 0o700))
+			writeFile(w.t, filepath.Join(folder+".tmp", "a.yml"), tries(2))
+			must(w.t, os.Rename(folder, folder+"~"))
+			must(w.t, os.Rename(folder+".tmp", folder))
+		}},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if c.onlyLinux && runtime.GOOS != "linux" {
+				t.Skip("only inotify can tell")
+			}
+			watch(t, func(w *watched) {
+				w.write("spring.config.import: conf/a.yml\n")
+				w.path = filepath.Join(w.dir, "conf", "a.yml")
+				must(w.t, os.Mkdir(filepath.Dir(w.path), 0o700))
+				w.write(tries(1))
+			}, func(w *watched) {
+				w.write(tries(1) + "resil.retry.instances.a.budget: 5\n")
+				w.after(3, "applied retry a budget=5 maxAttempts=1")
+				c.replace(w)
+				w.after(60, filepath.FromSlash(c.want))
+			})
+		})
+	}
+}
+
+func TestWatchRefusesAFileWrittenInPlaceOfALink(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("making links needs a privilege")
+	}
+	watch(t, func(w *watched) {
+		writeFile(w.t, w.path+".1", tries(1)+"other: 1\n")
+		must(w.t, os.Symlink(w.path+".1", w.path))
+	}, func(w *watched) {
+		must(w.t, os.Remove(w.path))
+		w.write(tries(2))
+		w.after(60, " not applied: it was rewritten in place…")
+	})
+}
+
+func TestWatchRefusesANewEndAtAWholeBlock(t *testing.T) {
+	const added = "resil.retry.instances.a.budget: 5\n"
+	padded := func(content string) string { return strings.Repeat("#", 4095-len(content)) + "\n" + content }
+	watch(t, holding(tries(1)), func(w *watched) {
+		w.write(padded(tries(1) + added))
+		w.after(60, " not applied: it was written in place and stops after exactly 4 KiB…")
+		w.write(tries(1) + added)
+		w.after(3, "applied retry a budget=5 maxAttempts=1")
+		w.write(padded(tries(2) + added))
+		w.after(3, "applied retry a budget=5 maxAttempts=2")
 	})
 }
 
