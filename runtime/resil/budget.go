@@ -44,11 +44,16 @@ func (b *budgeted) spend(ctx context.Context, f *frame) bool {
 		return false
 	}
 	if a := b.allowance.Load(); a != nil && !b.budget.Spend(a, f.time.now(b.clock)) {
-		b.totals.refused.Add(1)
-		b.note(ctx, EventBudgetExhausted)
+		b.refuse(ctx)
 		return false
 	}
 	return true
+}
+
+// refuse counts an extra attempt that is left out.
+func (b *budgeted) refuse(ctx context.Context) {
+	b.totals.refused.Add(1)
+	b.note(ctx, EventBudgetExhausted)
 }
 
 func (b *budgeted) worth() keyed.Worth {

@@ -75,3 +75,38 @@ func TestBudgetFloorServesLowTrafficAndRefills(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyAHedgeWithoutABudgetRestrainsItself(t *testing.T) {
+	for setting, want := range map[string]uint64{"maxAttempts=2": 85, "budget=1000%": 0} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, resil.UseHedge(setting))
+			for _, took := range []time.Duration{50 * time.Millisecond, 300 * time.Millisecond} {
+				for range 100 {
+					r.wantErr(r.do(taking(took, nil)), nil)
+				}
+			}
+			if totals := r.snapshot(resil.KindHedge).Totals; totals.Refused != want || totals.ExtraAttempts != 100-want {
+				t.Errorf("%s: totals %+v, want %d of 100 hedges refused", setting, totals, want)
+			}
+			time.Sleep(time.Second)
+		})
+	}
+}
+
+func TestABurstOfHedgesThatWinIsNotRestrained(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, resil.UseHedge())
+		for range 100 {
+			r.wantErr(r.do(taking(10*time.Millisecond, nil)), nil)
+		}
+		var callers sync.WaitGroup
+		for range 5000 {
+			time.Sleep(time.Millisecond)
+			callers.Go(func() {
+				r.wantErr(r.do(answering(new(atomic.Int32), timedAnswer{time.Hour, errUnwell}, timedAnswer{500 * time.Millisecond, nil})), nil)
+			})
+		}
+		callers.Wait()
+		wantSame(t, "hedges that won", r.snapshot(resil.KindHedge).Totals.Recovered, 5000)
+	})
+}

@@ -10,6 +10,7 @@ import (
 	"github.com/resilgen/resilgen/runtime/internal/alarm"
 	"github.com/resilgen/resilgen/runtime/internal/fault"
 	"github.com/resilgen/resilgen/runtime/internal/quantile"
+	"github.com/resilgen/resilgen/runtime/internal/restraint"
 )
 
 type hedgeSpec struct {
@@ -42,6 +43,7 @@ type hedger struct {
 	spec      atomic.Pointer[hedgeSpec]
 	latencies atomic.Pointer[quantile.Estimator] // set before a spec with a quantile is
 	alarms    *alarm.Queue
+	gate      restraint.Gate // in place of a budget, if none is set
 	budgeted
 }
 
@@ -58,7 +60,15 @@ func (h *hedger) delay(spec *hedgeSpec) time.Duration {
 func (h *hedger) mayHedge(ctx context.Context, f *frame, p *Pipeline, result streams.Kind) bool {
 	again := repeater{p, &h.identity}
 	return ctx.Err() == nil && again.mayPassAgain(ctx, f) && again.rewind(ctx, f, result) &&
-		h.spend(ctx, f) && (f.budget == nil || f.budget.spend(ctx, f))
+		h.spend(ctx, f) && h.passGate(ctx, f) && (f.budget == nil || f.budget.spend(ctx, f))
+}
+
+func (h *hedger) passGate(ctx context.Context, f *frame) bool {
+	if h.allowance.Load() != nil || h.gate.Allow(f.time.now(h.clock)) {
+		return true
+	}
+	h.refuse(ctx)
+	return false
 }
 
 // runHedged runs the rest of the chain, and again beside it each time the delay passes. The first
@@ -77,8 +87,11 @@ func runHedged[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment,
 	}
 	defer held.release()
 	h := in.(*hedger)
-	h.earn(f)
 	spec, began := h.spec.Load(), f.time.now(h.clock)
+	var watch restraint.Call
+	if !h.earn(f) {
+		watch = h.gate.Begin(began)
+	}
 	race := &hedgeRace[T]{alarms: h.alarms, notBefore: noPushback}
 	race.init(p, rest, call, spec.attempts+1) // The alarm needs a place too.
 	defer race.end(ctx)
@@ -86,6 +99,14 @@ func runHedged[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment,
 
 	delay := h.delay(spec)
 	race.wakeAt(began+delay, began)
+	var outcome restraint.Outcome
+	defer func() {
+		if watch.Wants(outcome.Due) {
+			now := f.time.now(h.clock)
+			outcome.Took, outcome.Hedges = now-began, race.last.number-1
+			h.gate.End(watch, outcome, now)
+		}
+	}()
 	for running := 1; running > 0; {
 		var a *attempt[T]
 		select {
@@ -94,15 +115,18 @@ func runHedged[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment,
 		case <-ctx.Done():
 			f.time.passed()
 			h.totals.failed.Count()
+			outcome.Failed = !cancelled(ctx)
 			return v, because(race.callerError(ctx), race.bestError())
 		}
 		if a != nil {
 			if running--; race.consider(a, f) {
-				running = 0
+				running, outcome.Answered, outcome.HedgeWon = 0, a.returned, a.returned && a.number > 1
+			} else if a.frame.origin == fromCallee {
+				outcome.Failed = !cancelled(ctx)
 			}
 			continue
 		}
-		// The alarm has rung.
+		outcome.Due = true // The alarm has rung.
 		switch now := f.time.now(h.clock); {
 		case race.last.number == spec.attempts, race.notBefore == fault.Never:
 		case now < race.notBefore:
