@@ -55,7 +55,7 @@ func (r *lockedReader) Seek(offset int64, whence int) (int64, error) {
 func TestHedgedAttemptsThatRunOutOfTimeAreFailures(t *testing.T) {
 	for name, also := range map[string][]resil.Policy{"caller": nil, "timeout": {resil.UseTimeout(), resil.Order("timeout")}} {
 		onFakeClock(t, name, func(t *testing.T) {
-			r := newRig(t, append(also, resil.UseHedge(), resil.UseCircuitBreaker())...)
+			r := newRig(t, append(also, resil.UseHedge("budget=1000%"), resil.UseCircuitBreaker())...)
 			for range 40 {
 				r.wantErr(r.doIn(r.deadlineIn(2*time.Second), untilDone), context.DeadlineExceeded)
 				synctest.Wait()
