@@ -47,6 +47,22 @@ func readMySQL(err error, _ finding) finding {
 	return f
 }
 
+// readSQLite reads the errors of both common drivers.
+func readSQLite(err error, _ finding) finding {
+	code := integer(field(err, "Code"))
+	if coded, ok := err.(interface{ Code() int }); ok {
+		code = coded.Code() & 0xff // The higher bits only refine it.
+	}
+	f := finding{basis: certainty, cause: label{family: "SQLite", number: code}}
+	switch code {
+	case 5, 6: // SQLITE_BUSY, SQLITE_LOCKED
+		f.Class = Contention
+	case 18, 19, 20: // SQLITE_TOOBIG, SQLITE_CONSTRAINT, SQLITE_MISMATCH
+		f.Class = Answer
+	}
+	return f
+}
+
 // redisReplies are the beginnings of the errors of go-redis that come from a server. The first
 // that matches decides, and its first word is the cause.
 var redisReplies = []struct {

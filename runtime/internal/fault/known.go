@@ -8,15 +8,17 @@ import (
 )
 
 const (
-	badCertificate = "bad certificate"
-	badScan        = "a row does not fit its destination"
-	invalidRequest = "invalid request"
-	notTLS         = "the server does not speak TLS"
+	badCertificate   = "bad certificate"
+	badScan          = "a row does not fit its destination"
+	brokenConstraint = "constraint violation"
+	invalidRequest   = "invalid request"
+	notFound         = "not found"
+	notTLS           = "the server does not speak TLS"
 )
 
 // knownType is the table of the types that follow no convention. It returns nil for any other.
-func knownType(t reflect.Type) rule {
-	switch typeName(t) {
+func knownType(name string, t reflect.Type) rule {
+	switch name {
 	case "errors.errorString", "fmt.wrapError":
 		return readText
 	case "io/fs.PathError":
@@ -49,14 +51,33 @@ func knownType(t reflect.Type) rule {
 		return func(_ error, inner finding) finding { return insideClient(inner) }
 	case "github.com/aws/aws-sdk-go-v2/aws/retry.MaxAttemptsError":
 		return readMaxAttempts
-	case "github.com/google/go-github/github.RateLimitError", "github.com/google/go-github/github.AbuseRateLimitError":
-		return readGitHubLimit
+	case "github.com/google/go-github/github.RateLimitError", "github.com/google/go-github/github.AbuseRateLimitError",
+		"github.com/slack-go/slack.RateLimitedError":
+		return readRateLimit
+	case "github.com/slack-go/slack.SlackErrorResponse":
+		return readSlack
 	case "github.com/google/go-github/github.AcceptedError":
 		return always(ofStatus(202, Answer))
 	case "github.com/go-sql-driver/mysql.MySQLError":
 		return readMySQL
 	case "k8s.io/apimachinery/pkg/api/errors.StatusError":
 		return readKubernetes
+	case "google.golang.org/api/googleapi.Error":
+		return readGoogle
+	case "github.com/googleapis/gax-go/apierror.APIError":
+		return googleDetailsRule(t)
+	case "github.com/hashicorp/consul/api.StatusError":
+		return statusIn("Code")
+	case "github.com/twilio/twilio-go/client.TwilioRestError", "github.com/elastic/go-elasticsearch/typedapi/types.ElasticsearchError",
+		"github.com/opensearch-project/opensearch-go.StructError", "github.com/opensearch-project/opensearch-go.StringError":
+		return statusIn("Status")
+	case "go.etcd.io/etcd/api/v3rpc/rpctypes.EtcdError":
+		return etcdRule(t)
+	case "modernc.org/sqlite.Error", "github.com/mattn/go-sqlite3.Error":
+		return readSQLite
+	}
+	if strings.HasSuffix(name, "/ent.NotFoundError") { // ent writes its errors into the user's module.
+		return always(known(Answer, notFound))
 	}
 	return nil
 }
@@ -178,9 +199,9 @@ func readAWSCode(err error, inner finding) finding {
 	return inner
 }
 
-// readGitHubLimit also reads the errors that the client makes by itself while it knows that it is
-// over a limit. Their responses have no headers.
-func readGitHubLimit(err error, f finding) finding {
+// readRateLimit finds the wait in the error's fields where there is no header to give it. go-github
+// makes such errors by itself while it knows that it is over a limit.
+func readRateLimit(err error, f finding) finding {
 	f.Class, f.basis = Failure, certainty
 	if f.Wait > 0 {
 		return f
@@ -199,4 +220,17 @@ func readKubernetes(err error, inner finding) finding {
 		f.Wait = max(time.Duration(seconds.Int())*time.Second, 0)
 	}
 	return f
+}
+
+// statusIn returns the rule for a type that has an HTTP status in the named field.
+func statusIn(name string) rule {
+	return func(err error, inner finding) finding { return readStatus(integer(field(err, name)), nil, inner) }
+}
+
+// readSlack reads a refusal that came with status 200. Its text is a code, such as channel_not_found.
+func readSlack(err error, inner finding) finding {
+	if strings.HasSuffix(err.Error(), "_not_found") {
+		return known(Answer, notFound)
+	}
+	return inner
 }

@@ -136,6 +136,17 @@ func connectRule(t reflect.Type) rule {
 	}
 }
 
+// etcdRule returns the rule for the error into which etcd's client turns a gRPC status.
+func etcdRule(t reflect.Type) rule {
+	getCode, ok := newGetter(t.MethodByName("Code"))
+	if !ok {
+		return nil
+	}
+	return func(err error, _ finding) finding {
+		return readCode("grpc", integer(getCode.of(reflect.ValueOf(err))), "")
+	}
+}
+
 // Pushback reads the values of the trailer grpc-retry-pushback-ms as gRPC's own retry does:
 // anything but one number of milliseconds, zero or more, means [Never].
 func Pushback(values []string) time.Duration {

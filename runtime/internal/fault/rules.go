@@ -37,7 +37,8 @@ func findRules(t reflect.Type) []rule {
 		ifHas[interface{ SQLState() string }](t, readSQLState),
 		ifHas[interface{ RedisError() }](t, readRedis),
 		ifHas[mongoError](t, readMongo),
-		knownType(t),
+		ifHas[interface{ NotFound() }](t, always(known(Answer, notFound))), // containerd's and Docker's marker
+		knownType(typeName(t), t),
 		ifHas[interface{ RetryAfter() time.Duration }](t, readRetryAfter),
 		ifHas[interface{ Business() bool }](t, readBusiness),
 	} {

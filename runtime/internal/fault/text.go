@@ -10,6 +10,15 @@ var knownValues = []knownText{
 	{text: "file already exists", finding: known(Answer, "file already exists").on(fileState)},
 	{text: "sql: no rows in result set", finding: known(Answer, "no rows")},
 	{text: "mongo: no documents in result", finding: known(Answer, "no documents")},
+	{text: "storage: object doesn't exist", finding: known(Answer, notFound)}, // Google Cloud Storage
+	{text: "storage: bucket doesn't exist", finding: known(Answer, notFound)},
+	{text: "404 Not Found", finding: known(Answer, notFound)},                                        // GitLab
+	{text: "secret not found", finding: known(Answer, notFound)},                                     // Vault
+	{text: "Error response from daemon: No such ", isPrefix: true, finding: known(Answer, notFound)}, // Docker, whose status is private
+	{text: "record not found", finding: known(Answer, "no rows")},                                    // GORM, as are the next three
+	{text: "duplicated key not allowed", finding: known(Answer, brokenConstraint)},
+	{text: "violates foreign key constraint", finding: known(Answer, brokenConstraint)},
+	{text: "violates check constraint", finding: known(Answer, brokenConstraint)},
 	{text: "sql: transaction has already been committed or rolled back", finding: known(Invalid, "transaction ended")},
 	{text: "sql: Scan error on column index ", isPrefix: true, finding: known(Invalid, badScan)},
 	{text: "tx is closed", finding: known(Invalid, "transaction ended")},
