@@ -53,6 +53,22 @@ func UseRateLimiter(pairs ...string) Policy { return use(settings.RateLimiter, p
 func UseTimeout(pairs ...string) Policy { return use(settings.TimeLimiter, pairs) }
 
 // UseBulkhead bounds the calls in flight. With "type=threadpool" it needs [DoDetached].
+//
+// A pooled call into the same pool runs on its caller's worker, and one into a pool that is waiting
+// for this one gets an extra worker or is refused. That holds for calls on the worker's goroutine,
+// and for any that have its context.
+//
+// A worker can also wait for a queued call through a goroutine that does not have its context. So a
+// queue may stand still only for maxStallDuration. The pool then grows to its maximum. If it is
+// there already, it refuses the calls that have no deadline, queued or new, until a worker comes
+// free. The error matches [ErrBulkheadFull] and [ErrPoolStalled], and [EventCallRejected] carries it.
+// By default that time is the longest of these:
+//
+//   - ten times the pool's longest call so far;
+//   - 6 hours in a new pool, 3 after one call has ended, 2 after two, and so on;
+//   - 10 minutes.
+//
+// A pool for one key is new again after it has been idle.
 func UseBulkhead(pairs ...string) Policy {
 	for _, pair := range pairs {
 		if key, value, _ := strings.Cut(settings.Fold(pair), "="); strings.TrimSpace(key) == "type" && strings.TrimSpace(value) == "threadpool" {
@@ -63,6 +79,16 @@ func UseBulkhead(pairs ...string) Policy {
 }
 
 // UseHedge starts another attempt when one is slow. It needs [DoDetached].
+//
+// Without a budget, it holds back while the backend is overloaded. That begins when about ten calls
+// in close succession lose their hedges, and fail or take 1.5 times as long as usual; or when no
+// call ends for a second, and for that long. The usual time is what about nine calls in ten kept to
+// at the best of the last two to four minutes.
+//
+// One call in twenty may then hedge, not counting hedges that win, and the others get
+// [EventBudgetExhausted]. That ends after 50 calls that took the usual time or were won by a hedge,
+// or after up to 3,200 if the overload keeps returning. At most 100 calls a second count toward
+// the beginning and the end.
 func UseHedge(pairs ...string) Policy { return use(settings.Hedge, pairs) }
 
 // UseThrottle sheds calls as the backend rejects more of them.

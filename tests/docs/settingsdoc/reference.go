@@ -38,7 +38,7 @@ func renderReference() []byte {
 			fmt.Fprintf(page, "\n## %s\n\nDirective `//resil:%s`, section `%s`.", strings.ToUpper(p.String()[:1])+p.String()[1:], directive, p.Section())
 		}
 		if key := p.AspectOrderKey(); key != "" {
-			fmt.Fprintf(page, " The section's `%s` moves it in the [order](configuration.md#order).", key)
+			fmt.Fprintf(page, " [Order](configuration.md#order): `%s`.", key)
 		}
 		page.WriteString("\n" + tableHead)
 		var common []string
