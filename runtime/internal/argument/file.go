@@ -24,7 +24,7 @@ type file struct {
 	lent     bool
 	// leftOpen says that the last use keeps reopened. If that use does not close it, the collector does.
 	leftOpen bool
-	// nameless serves later uses in place of reopened, if the file has been removed or renamed.
+	// nameless serves later uses in place of reopened, if the file has been removed, renamed or locked.
 	nameless *sharedSeeker
 }
 
@@ -59,6 +59,10 @@ func (f *file) rewind(ctx context.Context) error {
 	if f.nameless != nil {
 		return f.nameless.rewind(ctx)
 	}
+	// The caller's offset cannot be set under a read, and now is the last chance to make no other use.
+	if !awaitReads(f.original) {
+		return errStillRead
+	}
 	f.closeReopened()
 	f.lent = false
 	if f.reopened = f.reopen(); f.reopened != nil {
@@ -77,7 +81,8 @@ func (f *file) rewind(ctx context.Context) error {
 
 // reopen returns a handle with an offset of its own, at the start, or nil.
 func (f *file) reopen() *os.File {
-	if strings.HasPrefix(f.original.Name(), "/dev/") { // On BSD, /dev/stdin opens with the same offset.
+	// On BSD, /dev/stdin opens with the same offset. Closing any handle of a file ends the process's record locks on it.
+	if strings.HasPrefix(f.original.Name(), "/dev/") || hasRecordLock(f.original) {
 		return nil
 	}
 	again, err := os.OpenFile(f.original.Name(), openFlags(f.original), 0)
@@ -140,8 +145,9 @@ func (f *file) moveTo(other io.Seeker) bool {
 	if !open {
 		return false
 	}
-	if f.first.settle(); awaitReads(f.original) {
-		_ = seekTo(f.original, offset) // It fails if the first use has closed the file.
+	if now, open := position(f.original); open && now != offset {
+		f.first.settle()
+		betweenReads(f.original, func() { _ = seekTo(f.original, offset) })
 	}
 	return true
 }

@@ -3,6 +3,7 @@ package argument
 import (
 	"context"
 	"io"
+	"os"
 	"reflect"
 	"time"
 
@@ -51,6 +52,10 @@ func (u *unattended) Again(callopt.Use) error {
 func (u *unattended) Rewind(ctx context.Context) error {
 	const grace, pause, mostPauses = 100 * time.Millisecond, 25 * time.Millisecond, 20
 	time.Sleep(grace - time.Since(u.failed))
+	// A sendfile that waits for its peer stands still too, but holds the file.
+	if f, ok := u.reader.(*os.File); ok && !awaitReads(f) {
+		return errStillRead
+	}
 	last := int64(-1)
 	for range mostPauses {
 		offset, _ := position(u.reader)

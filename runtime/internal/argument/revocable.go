@@ -12,6 +12,12 @@ import (
 //
 // An os.File is one pointer, which its package keeps so that the struct may be overwritten. A copy
 // shares the descriptor, the offset and the effect of Close.
+//
+// Package os has no ordered way to do this, since only Close makes a regular file fail. Each way
+// around it harms calls far commoner than the one that settle can miss. A stand-in is no *os.File.
+// A second descriptor must be closed, which ends record locks and any use after the call. Closing
+// the caller's file in place of moving it ends its locks too, and leaving it unmoved misplaces the
+// caller's next read or write.
 type revocableFile struct {
 	handle os.File
 	closed *os.File
@@ -40,7 +46,7 @@ func (r *revocableFile) revoke() {
 }
 
 // settle gives a turn to a goroutine that was interrupted just after it had seen the old pointer. It
-// can make one more read, which has not begun, so [awaitReads] would not wait for it. Nothing shows
+// can make one more read, which has not begun, so [betweenReads] would not wait for it. Nothing shows
 // whether there is such a goroutine. The wait is in steps, so that a pause of the whole process does
 // not use it up.
 func (r *revocableFile) settle() {
@@ -68,20 +74,28 @@ func closedFile() *os.File {
 	return r
 }
 
-// awaitReads reports whether the reads of f that have begun have ended. Package os runs them one at
-// a time, so an empty one queues behind them. The wait is bounded because a sendfile counts as one
+// betweenReads runs do while no read of f is under way, unless f is closed. A sendfile counts as one
 // read, and lasts as long as its peer likes.
+func betweenReads(f *os.File, do func()) {
+	if raw, err := f.SyscallConn(); err == nil {
+		_ = raw.Read(func(uintptr) bool {
+			do()
+			return true
+		})
+	}
+}
+
+// awaitReads reports whether the reads of f that have begun end within a second.
 func awaitReads(f *os.File) bool {
-	const patience = time.Second
 	ended := make(chan struct{})
 	go func() {
-		_, _ = f.Read(nil)
+		betweenReads(f, func() {})
 		close(ended)
 	}()
 	select {
 	case <-ended:
 		return true
-	case <-time.After(patience):
+	case <-time.After(time.Second):
 		return false
 	}
 }

@@ -1,13 +1,17 @@
 package apis
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptrace"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -66,6 +70,28 @@ func TestAWSRecipe(t *testing.T) {
 		must(client.PutObject(ctx, &s3.PutObjectInput{Bucket: object.Bucket, Key: object.Key, Body: strings.NewReader("invoice")}))
 		if got := <-stored; got != "invoice" {
 			t.Errorf("stored %q", got)
+		}
+	})
+
+	t.Run("a file whose upload breaks off half way is sent whole again", func(t *testing.T) {
+		content, path := bytes.Repeat([]byte("0123456789abcdef"), 1<<20), filepath.Join(t.TempDir(), "content")
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		var begun atomic.Bool
+		stored := make(chan []byte, 1)
+		s := serve(t, http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if !begun.Swap(true) {
+				must(io.CopyN(io.Discard, r.Body, 1<<20))
+				panic(http.ErrAbortHandler)
+			}
+			stored <- must(io.ReadAll(r.Body))
+		}))
+		file := must(os.Open(path))
+		defer file.Close()
+		must(guardedS3(s, registry()).PutObject(ctx, &s3.PutObjectInput{Bucket: object.Bucket, Key: object.Key, Body: file}))
+		if got, offset := <-stored, must(file.Seek(0, io.SeekCurrent)); !bytes.Equal(got, content) || offset != int64(len(content)) {
+			t.Errorf("stored %d of %d bytes, and left the file at %d", len(got), len(content), offset)
 		}
 	})
 
