@@ -49,6 +49,8 @@ func (m *method) keep(kept parser.Kept) templates.Kept {
 	}
 	if m.guard.Detached {
 		out.Handling = append(out.Handling, "Overlapping")
+	} else if kept.Destination {
+		out.Handling = append(out.Handling, "Destination")
 	}
 	return out
 }

@@ -1,6 +1,7 @@
 package generator_test
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -23,6 +24,10 @@ type argumentKind struct {
 	typ, make, use string
 	// written says that the callee writes through it, so that readOnly=true would be untrue.
 	written bool
+	// name is the parameter's, where that counts.
+	name string
+	// spelt says that only the generator knows the type for what it is, so no type parameter stands for it.
+	spelt bool
 }
 
 var argumentKinds = []argumentKind{
@@ -58,6 +63,25 @@ var argumentKinds = []argumentKind{
 	{typ: "Box[*Order]", make: "Box[*Order]{s.Order()}", use: "a.Order($.Value)", written: true},
 	{typ: "...any", make: "s.Anything(), s.Anything()", use: "a.Anything($...)", written: true},
 
+	{typ: "map[int]int", make: "s.Counts()", use: "a.Counts($)", written: true},
+	{typ: "Box[map[int]int]", make: "Box[map[int]int]{s.Counts()}", use: "a.Counts($.Value)", written: true},
+	{typ: "*Page", make: "s.Page()", use: "a.Fill($.Order)", written: true},
+	{typ: "*Box[*Page]", make: "&Box[*Page]{s.Page()}", use: "a.Map(&$.Value.Order.Seen)", written: true},
+	{typ: "*Box[*Box[any]]", make: "s.Buried()", use: "a.Anything($.Value.Value)", written: true},
+	{typ: "*Locked", make: "s.Locked()", use: "a.Fill($)", written: true},
+	{typ: "*Tally", make: "s.Tally()", use: "a.Number(&$.Counts[1])", written: true},
+	{typ: "Filler", make: "s.Filler()", use: "a.Fill($)", written: true},
+	{typ: "*Box[Filler]", make: "&Box[Filler]{s.Filler()}", use: "a.Fill($.Value)", written: true},
+	{typ: "*Collector", make: "s.Collector()", use: "a.Add($)", written: true},
+	{typ: "Box[*Collector]", make: "Box[*Collector]{s.Collector()}", use: "a.Add($.Value)", written: true},
+	{typ: "Adder", make: "s.Collector()", use: "a.Add($)", written: true},
+	{typ: "*strings.Builder", make: "s.Builder()", use: "a.Build($)", written: true},
+	{typ: "map[int]int", name: "into", make: "s.Sums()", use: "a.Counts($)", written: true},
+	{typ: "[]int", name: "dst", make: "s.Cells()", use: "a.Number(&$[0])", written: true},
+	{typ: "any", name: "dest", make: "s.Cells()", use: "a.Anything($)", written: true},
+	{typ: "Visitor", make: "s.Collector()", use: "a.Each($.Visit)", written: true, spelt: true},
+	{typ: "[]*[]int", make: "s.Lists()", use: "a.List($[0])", written: true, spelt: true},
+
 	{typ: "func(int)", make: "s.Callback()", use: "a.Callback($)"},
 	{typ: "io.Writer", make: "s.Writer()", use: "a.Writer($)"},
 	{typ: "*Hooks", make: "&Hooks{s.Callback()}", use: "a.Callback($.OnRow)"},
@@ -71,8 +95,8 @@ type differentialCase struct{ declaration, implementation, entry string }
 func randomArguments(r *rand.Rand) []argumentKind {
 	var kinds []argumentKind
 	for range 1 + r.IntN(3) {
-		kinds = append(kinds, pick(r, argumentKinds))
-		if strings.HasPrefix(kinds[len(kinds)-1].typ, "...") {
+		k := pick(r, argumentKinds)
+		if kinds = append(kinds, k); k.name != "" || strings.HasPrefix(k.typ, "...") {
 			break
 		}
 	}
@@ -102,7 +126,7 @@ func newDifferentialCase(r *rand.Rand, n int) differentialCase {
 	kinds := randomArguments(r)
 	var params, makes, uses []string
 	for i, k := range kinds {
-		name := fmt.Sprint("p", i)
+		name := cmp.Or(k.name, fmt.Sprint("p", i))
 		params, makes, uses = append(params, name+" "+k.typ), append(makes, k.make), append(uses, strings.ReplaceAll(k.use, "$", name))
 	}
 	signature := func() string { return "(ctx context.Context, " + strings.Join(params, ", ") + ") (string, error)" }
@@ -113,8 +137,8 @@ func newDifferentialCase(r *rand.Rand, n int) differentialCase {
 	c.implementation += fmt.Sprintf("type backend%d struct{ *Backend }\n", n)
 
 	typeParams, typeArgs := "", ""
-	if !strings.HasPrefix(kinds[0].typ, "...") && r.IntN(4) == 0 {
-		params[0], typeParams, typeArgs = "p0 T", "[T any]", "["+kinds[0].typ+"]"
+	if !strings.HasPrefix(kinds[0].typ, "...") && !kinds[0].spelt && r.IntN(4) == 0 {
+		params[0], typeParams, typeArgs = cmp.Or(kinds[0].name, "p0")+" T", "[T any]", "["+kinds[0].typ+"]"
 	}
 	lines := randomDirectives(r, kinds)
 	c.declaration = fmt.Sprintf("type S%d%s interface {\n\t%s\n\tCall%s\n\tSpare%[4]s\n}\n", n, typeParams, lines, signature())
@@ -130,8 +154,8 @@ func newDifferentialCase(r *rand.Rand, n int) differentialCase {
 }
 
 const differentialHeader = `package differential
-import ("bytes"; "context"; "io"; "iter"; "os"; "github.com/resilgen/resilgen/runtime/resil")
-var _ func(context.Context, bytes.Buffer, io.Reader, iter.Seq[int], os.File, *resil.Registry)
+import ("bytes"; "context"; "io"; "iter"; "os"; "strings"; "github.com/resilgen/resilgen/runtime/resil")
+var _ func(context.Context, bytes.Buffer, io.Reader, iter.Seq[int], os.File, strings.Builder, *resil.Registry)
 `
 
 // dropRefused returns the cases that generate. Each of the others must be refused at a directive.
@@ -172,7 +196,7 @@ func TestWrappedCallsMatchBareOnes(t *testing.T) {
 		t.Fatal(err)
 	}
 	r := rand.New(rand.NewPCG(*differentialSeed, 0))
-	cases := make([]differentialCase, 400)
+	cases := make([]differentialCase, 600)
 	for i := range cases {
 		cases[i] = newDifferentialCase(r, i)
 	}

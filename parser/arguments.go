@@ -13,6 +13,8 @@ import (
 type Kept struct {
 	Param  int
 	Replay Replay
+	// Destination says that the parameter's name shows that the callee fills it.
+	Destination bool
 }
 
 // Replay is what the user has said of a method's callbacks, writers, channels and iterators.
@@ -68,7 +70,7 @@ func (b *builder) readArguments(m *method, active directives, g *Guard) {
 		case slices.ContainsFunc(g.Cloned, func(c Cloned) bool { return c.Param == i }) && oneShotNoun(t) != "":
 			// Making a reader or a callback fit for one more attempt is all that such a function can be for.
 		case b.checkRepeat(m, i, again):
-			g.Kept = append(g.Kept, Kept{i, again.replay})
+			g.Kept = append(g.Kept, Kept{i, again.replay, m.isNamedDestination(i)})
 		}
 	}
 }
@@ -94,7 +96,9 @@ func (b *builder) usedUp(m *method, param int) []oneShot {
 		return nil
 	}
 	// The functions that another module keeps in lists, or far inside its types, are its settings.
-	return slices.DeleteFunc(b.oneShots(t), func(o oneShot) bool { return o.noun == aCallback && o.foreign && !o.isNear() })
+	return slices.DeleteFunc(b.oneShots(t), func(o oneShot) bool {
+		return o.noun == aCollector || o.noun == aCallback && o.foreign && !o.isNear()
+	})
 }
 
 // isNear reports whether the runtime is sure to see the thing, whatever its kind.
@@ -126,6 +130,12 @@ func (b *builder) judgeRepeat(m *method, param int, again repetition) (keep bool
 		if r.advice != "" {
 			r.problem = fmt.Sprintf("%s%s is %s%s", m.paramName(param), o.path, o.noun, r.problem)
 			return false, r
+		}
+	}
+	if what := b.unseenDestination(m, param); what != "" && again.replay != ReplaySafe && !again.overlap {
+		return false, refusal{
+			problem: m.paramName(param) + what + ", which cannot be put back as it was",
+			advice:  "return the data or take a *[]T, or say replay=safe if what a failed attempt leaves there does no harm",
 		}
 	}
 	t, _ := m.argumentType(param)
@@ -188,66 +198,6 @@ func isPlainWriter(t types.Type) bool {
 	return !slices.ContainsFunc(slices.Collect(methods.Methods()), func(fn *types.Func) bool {
 		return !slices.Contains([]string{"Write", "Close", "Flush"}, fn.Name())
 	})
-}
-
-// mayBeWrittenTo reports whether a value of type t may be or hold a destination, or an any with a
-// destination or a reader in it. With onlyAny, a pointer counts only for what it leads to.
-func (b *builder) mayBeWrittenTo(m *method, t types.Type, onlyAny bool) bool {
-	var look func(t types.Type, behindPointer bool) bool
-	look = func(t types.Type, behindPointer bool) bool {
-		switch u := t.Underlying().(type) {
-		case *types.Interface:
-			_, isParam := types.Unalias(t).(*types.TypeParam)
-			return isShared(t) && (isParam || u.NumMethods() == 0)
-		case *types.Struct:
-			return slices.ContainsFunc(slices.Collect(u.Fields()), func(f *types.Var) bool { return isExposed(f) && look(f.Type(), behindPointer) })
-		case *types.Pointer:
-			if behindPointer {
-				return !onlyAny && isDestination(t)
-			}
-			return !onlyAny && !b.isInput(m, u.Elem()) || look(u.Elem(), true)
-		}
-		return false
-	}
-	return look(t, false)
-}
-
-// isInput reports whether a pointer to t is not worth watching: t has nothing that can be put back,
-// or is another module's request, whose answer the method returns. Such a type may be a destination
-// too, beside a result such as "found", so one that could be appended to must be named as a request.
-func (b *builder) isInput(m *method, t types.Type) bool {
-	structure, ok := t.Underlying().(*types.Struct)
-	if !ok {
-		return false
-	}
-	if !slices.ContainsFunc(slices.Collect(structure.Fields()), isExposed) {
-		return true
-	}
-	named, isNamed := types.Unalias(t).(*types.Named)
-	return isNamed && len(m.values()) > 0 && !b.isOwn(named.Obj().Pkg()) &&
-		(!exposesCollection(t) || isNamedFor(named, "Request", "Req", "Input", "Params", "Args", "Options", "Opts", "Config", "Query", "Filter"))
-}
-
-// exposesCollection reports whether t is a slice or a map, or has one in its exported fields.
-func exposesCollection(t types.Type) bool {
-	switch u := t.Underlying().(type) {
-	case *types.Slice, *types.Map:
-		return true
-	case *types.Struct:
-		return slices.ContainsFunc(slices.Collect(u.Fields()), func(f *types.Var) bool { return isExposed(f) && exposesCollection(f.Type()) })
-	}
-	return false
-}
-
-// isDestination reports whether t points to a slice, a map or a pointer, which it would not unless for a result.
-func isDestination(t types.Type) bool {
-	if pointer, ok := t.Underlying().(*types.Pointer); ok {
-		switch pointer.Elem().Underlying().(type) {
-		case *types.Slice, *types.Map, *types.Pointer:
-			return true
-		}
-	}
-	return false
 }
 
 // paramName returns what to call a parameter in a message.

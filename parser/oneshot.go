@@ -17,6 +17,7 @@ const (
 	aChannel     = "a channel"
 	anIterator   = "an iterator"
 	aStream      = "a stream"
+	aCollector   = "a collector"
 	aDestination = "a place for a result"
 )
 
@@ -29,6 +30,7 @@ var oneShotShapes = []struct {
 	{methodShape{name: "ReadByte"}, aReader},
 	{methodShape{name: "ReadRune"}, aReader},
 	{writes, aWriter},
+	{methodShape{name: "WriteAt"}, aWriter},
 	{methodShape{name: "WriteByte"}, aWriter},
 	{methodShape{name: "WriteString"}, aWriter},
 	{advances, anIterator},
@@ -118,6 +120,9 @@ func (s *oneShotSearch) walk(t types.Type, at route) {
 		}
 		return
 	}
+	if isCollector(t, at.pointers > 0) {
+		s.found = append(s.found, oneShot{aCollector, t, at})
+	}
 	kind := route{reach: at.reach, pointers: min(at.pointers, 2), foreign: at.foreign}
 	if _, begun := s.searches[kind]; !begun {
 		s.searches[kind] = newSearch(s.reusable)
@@ -182,7 +187,7 @@ func embedsReader(t types.Type) bool {
 	}
 	fields := slices.Collect(structure.Fields())
 	_, index, _ := types.LookupFieldOrMethod(t, true, nil, reads.name)
-	return len(index) > 1 && reads.in(t, true) && !slices.ContainsFunc(fields, func(f *types.Var) bool { return !f.Exported() })
+	return len(index) > 1 && reads.in(t, true) && !slices.ContainsFunc(fields, isPrivate)
 }
 
 // isOptionFunc reports whether t is a function that sets options, and so may run for each attempt.
@@ -192,12 +197,22 @@ func isOptionFunc(t types.Type, inList bool) bool {
 	if !ok || fn.Params().Len() == 0 {
 		return false
 	}
-	if isNamedFor(t, "Option", "Opt", "OptionFunc", "OptionFn", "OptFunc", "OptFn") {
+	if isOption(t) {
 		return true
 	}
 	target, edits := fn.Params().At(fn.Params().Len() - 1).Type().Underlying().(*types.Pointer)
-	return edits && (fn.Results().Len() == 0 || fn.Results().Len() == 1 && isFallible(fn)) &&
-		(inList || isNamedFor(target.Elem(), "Options", "Opts", "Config"))
+	return edits && givesNothingBack(fn) && (inList || isNamedFor(target.Elem(), "Options", "Opts", "Config"))
+}
+
+// isOption reports whether t is named as an option, or is an interface around an option function.
+func isOption(t types.Type) bool {
+	methods, ok := t.Underlying().(*types.Interface)
+	return isNamedFor(t, "Option", "Opt", "OptionFunc", "OptionFn", "OptFunc", "OptFn") ||
+		ok && methods.NumMethods() == 1 && isOptionFunc(methods.Method(0).Type(), !methods.Method(0).Exported())
+}
+
+func givesNothingBack(fn *types.Signature) bool {
+	return fn.Results().Len() == 0 || fn.Results().Len() == 1 && isFallible(fn)
 }
 
 // isNamedFor reports whether the name of a type ends in one of the words, in any case.

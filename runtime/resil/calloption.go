@@ -32,8 +32,8 @@ func Rewind(r io.Seeker) CallOption { return CallOption(argument.InPlace(r)) }
 type Handling uint8
 
 const (
-	// ReplaySafe vouches that the argument's callbacks, writers, channels and iterators may be used
-	// again. It is what replay=safe says.
+	// ReplaySafe vouches that the argument's callbacks, writers, collectors, channels and iterators may
+	// be used again. It is what replay=safe says.
 	ReplaySafe Handling = 1 << iota
 	// ReplayUntouched lets the call be repeated until a callback or a writer is first used. It is
 	// what replay=untouched says.
@@ -43,6 +43,9 @@ const (
 	// Overlapping is for [DoDetached], whose attempts get the argument itself and do not call Use. If
 	// it holds a reader, the call is not repeated.
 	Overlapping
+	// Destination says that the callee fills the argument. If it is a slice or a map with elements,
+	// which could be overwritten unseen, the call is not repeated.
+	Destination
 )
 
 // Argument is an argument that one call may pass more than once. It is not safe for concurrent use.
@@ -53,7 +56,7 @@ type Argument[T any] struct {
 
 // Keep prepares v to be passed to each attempt and to the fallback. Each gets readers that yield the
 // same bytes, and destinations as they were. Where that cannot be had, the call is not repeated, and
-// [EventNotRepeated] says why. It looks at v, at its exported fields, and at what an any holds.
+// [EventNotRepeated] says why. It looks at v, at its exported fields, and at what an interface holds.
 //
 // Attempts share no offset, since one may go on reading after it has failed, as net/http does after
 // an early answer. A *bytes.Reader, *strings.Reader or *io.SectionReader is copied. An *os.File is
@@ -61,11 +64,16 @@ type Argument[T any] struct {
 // ReadAt, Len, Stat and Name, which returns errors once the next attempt starts. A struct that holds
 // a reader is copied, and what the last attempt writes to it reaches the caller.
 //
-// A destination that was empty is emptied again. A slice or a map that had elements ends the call,
-// since they may have been overwritten. So does a change to a struct or a number that had a value,
-// unless [ReplaySafe] allows it to be undone. Only the exported fields behind the first pointer are
-// watched, and not those of a struct that holds a lock. A generated wrapper does not watch another
-// module's Request or Input type that is passed to a method which returns its answer.
+// What v points to, and a *[]T or a *map[K]V in its fields, is emptied again if it was empty. Such a
+// slice or map that had elements ends the call, since they may have been overwritten. So does a change
+// to a struct or a number that had a value, unless [ReplaySafe] allows it to be undone.
+//
+// The rest may be shared with other goroutines, and is never written to: a map, what is behind a
+// further pointer or in an interface with methods, and a struct that holds a lock. A change to its
+// exported fields or to a map's length ends the call; under [ReplaySafe] only slices and maps count.
+// A collector, which has private fields and a method such as Add, is passed once without [ReplaySafe].
+// A generated wrapper does not watch another module's Request or Input type that is passed to a
+// method which returns its answer.
 //
 //	body := resil.Keep(file)
 //	defer body.Release()

@@ -168,6 +168,21 @@ func (a *Attempt) Order(into *Order) {
 
 func (a *Attempt) Number(n *int) { *n += len(a.rows()) }
 
+func (a *Attempt) Counts(counts map[int]int) { a.Map(&counts) }
+
+func (a *Attempt) Fill(f Filler) { f.Fill(a.rows()) }
+
+// Each is done with its function when it returns.
+func (a *Attempt) Each(take func(int)) {
+	for _, row := range a.rows() {
+		take(row)
+	}
+}
+
+func (a *Attempt) Add(to Adder) { a.Each(func(row int) { to.Add(row) }) }
+
+func (a *Attempt) Build(b *strings.Builder) { fmt.Fprint(b, a.rows()) }
+
 func (a *Attempt) Callback(each func(int)) {
 	if a.fault == straggles {
 		go func() {
@@ -176,9 +191,7 @@ func (a *Attempt) Callback(each func(int)) {
 		}()
 		return
 	}
-	for _, row := range a.rows() {
-		each(row)
-	}
+	a.Each(each)
 }
 
 func (a *Attempt) Writer(w io.Writer) {
@@ -208,6 +221,18 @@ func (a *Attempt) Anything(values ...any) {
 			a.UploadAndCount(v)
 		case *int:
 			a.Number(v)
+		case map[int]int:
+			a.Counts(v)
+		case []int:
+			a.Number(&v[0])
+		case *Page:
+			a.Fill(v.Order)
+		case *Locked:
+			a.Fill(v)
+		case Adder:
+			a.Add(v)
+		case *strings.Builder:
+			a.Build(v)
 		case func(int):
 			a.Callback(v)
 		case io.Writer:

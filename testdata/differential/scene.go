@@ -36,7 +36,35 @@ type (
 	Query struct{ Into *[]int }
 	Hooks struct{ OnRow func(int) }
 	Input struct{ Words []string }
+	// Page is in a cycle, as a domain's structs often are.
+	Page struct {
+		Order  *Order
+		Parent *Page
+	}
+	Locked struct {
+		mu   sync.Mutex
+		Rows []int
+	}
+	Tally struct{ Counts [2]int }
+	// Filler does not show that it is written to, and Adder and Visitor do.
+	Filler    interface{ Fill(rows []int) int }
+	Adder     interface{ Add(row int) bool }
+	Visitor   interface{ Visit(row int) }
+	Collector struct{ rows []int }
 )
+
+func (o *Order) Fill(rows []int) int { o.Items = append(o.Items, rows...); return len(rows) }
+func (q Query) Fill(rows []int) int  { *q.Into = append(*q.Into, rows...); return len(rows) }
+
+func (l *Locked) Fill(rows []int) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.Rows = append(l.Rows, rows...)
+	return len(rows)
+}
+
+func (c *Collector) Add(row int) bool { c.rows = append(c.rows, row); return true }
+func (c *Collector) Visit(row int)    { c.Add(row) }
 
 func copyInput(in *Input) *Input    { return &Input{slices.Clone(in.Words)} }
 func copyUpload(in *Upload) *Upload { return new(*in) }
@@ -175,12 +203,63 @@ func (s *Scene) Order() *Order {
 
 func (s *Scene) Number() *int { return watched(s, s.rand.IntN(2)) }
 
+// Counts is a map that may have entries, though none that a callee writes to.
+func (s *Scene) Counts() map[int]int { return *watched(s, []map[int]int{{}, {7: 7}}[s.rand.IntN(2)]) }
+
+// unlessVouched is watched for what replay=safe allows to be filled twice.
+func unlessVouched[T any](s *Scene, v T) *T {
+	if s.vouched {
+		return &v
+	}
+	return watched(s, v)
+}
+
+// Cells is a slice and Sums a map whose elements a callee changes.
+func (s *Scene) Cells() []int      { return *unlessVouched(s, make([]int, 2)) }
+func (s *Scene) Sums() map[int]int { return *unlessVouched(s, map[int]int{1: 7, 2: 7, 3: 7, 9: 7}) }
+
+func (s *Scene) Lists() []*[]int { return []*[]int{unlessVouched(s, []int{})} }
+
+func (s *Scene) Page() *Page {
+	p := &Page{Order: watched(s, Order{ID: "id"})}
+	p.Parent = &Page{Parent: p}
+	return p
+}
+
+// Buried has a destination in an any behind two pointers.
+func (s *Scene) Buried() *Box[*Box[any]] {
+	return &Box[*Box[any]]{&Box[any]{unlessVouched(s, []int{})}}
+}
+
+func (s *Scene) Locked() *Locked {
+	l := new(Locked)
+	s.watch(func() string { return fmt.Sprint(l.Rows) })
+	return l
+}
+
+func (s *Scene) Tally() *Tally         { return watched(s, Tally{}) }
+func (s *Scene) Collector() *Collector { return unlessVouched(s, Collector{}) }
+
+func (s *Scene) Builder() *strings.Builder {
+	b := new(strings.Builder)
+	if !s.vouched {
+		s.watch(b.String)
+	}
+	return b
+}
+
+func (s *Scene) Filler() Filler {
+	return []Filler{watched(s, Order{}), Query{watched(s, []int{})}, s.Locked()}[s.rand.IntN(3)]
+}
+
 func (s *Scene) Anything() any {
 	return []func() any{
 		func() any { return s.Reader() }, func() any { return s.List() }, func() any { return s.Map() }, func() any { return s.Order() },
 		func() any { return s.Upload() }, func() any { return s.Number() }, func() any { return s.Callback() },
 		func() any { return s.Writer() }, func() any { return "text" }, func() any { return nil },
-	}[s.rand.IntN(10)]()
+		func() any { return s.Counts() }, func() any { return s.Page() }, func() any { return s.Locked() },
+		func() any { return s.Collector() }, func() any { return s.Builder() },
+	}[s.rand.IntN(15)]()
 }
 
 func (s *Scene) Callback() func(int) {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"reflect"
 	"slices"
+	"sync"
+	"time"
 	"unsafe"
 )
 
@@ -11,6 +13,8 @@ import (
 // variable that is not a struct is its own one field.
 type layout struct {
 	all, exported []field
+	// links are the exported fields that are pointers to data, or of type any.
+	links []field
 	// locked says that the variable holds a lock or an atomic. It is then made to be shared, and
 	// must be neither copied nor put back.
 	locked       bool
@@ -25,9 +29,9 @@ type field struct {
 
 func newLayout(t reflect.Type) *layout {
 	l := &layout{locked: holdsLock(t), isCollection: isCollection(t), worthALook: worthALook(t)}
-	// A struct with only private fields is a handle when pointed to, and a value, such as a
-	// time.Time, when it is a field.
-	l.add(field{0, t}, t.Kind() != reflect.Struct || exportedFields(t) != nil)
+	// A struct with only private fields is a value when it is a field. When it is pointed to it is a
+	// handle, unless it is a time.
+	l.add(field{0, t}, t.Kind() != reflect.Struct || exportedFields(t) != nil && !isMadeToShare(t) || t == reflect.TypeFor[time.Time]())
 	return l
 }
 
@@ -40,15 +44,19 @@ func (l *layout) add(f field, exported bool) {
 			l.add(field{f.offset + inner.Offset, inner.Type}, inner.IsExported() || promotes)
 		}
 	default:
-		if l.all = append(l.all, f); exported && f.typ.Kind() != reflect.Array {
-			l.exported = append(l.exported, f)
+		if l.all = append(l.all, f); !exported || has[sync.Locker](f.typ) {
+			return
+		}
+		l.exported = append(l.exported, f)
+		if k := kindOf(f.typ); k == pointer || k == dynamic {
+			l.links = append(l.links, f)
 		}
 	}
 }
 
 func holdsLock(t reflect.Type) bool {
 	switch {
-	case t.PkgPath() == "sync", t.PkgPath() == "sync/atomic":
+	case t.PkgPath() == "sync", t.PkgPath() == "sync/atomic", t == reflect.TypeFor[*sync.Mutex](), t == reflect.TypeFor[*sync.RWMutex]():
 		return true
 	case t.Kind() == reflect.Array:
 		return t.Len() > 0 && holdsLock(t.Elem())
@@ -90,7 +98,7 @@ type destination struct {
 // watch saves the exported fields of what a pointer points to. It uses again the memory that an
 // earlier call left in the list.
 func (s *state) watch(pointer reflect.Value, l *layout, at place) {
-	if l.locked || l.exported == nil {
+	if l.exported == nil {
 		return
 	}
 	s.destinations = slices.Grow(s.destinations, 1)[:len(s.destinations)+1]

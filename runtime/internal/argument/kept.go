@@ -22,6 +22,7 @@ const (
 	Untouched
 	Variadic
 	Overlapping
+	Destination
 )
 
 // The reasons for which an argument cannot be passed again.
@@ -34,6 +35,8 @@ var (
 	errUsedUp      = callopt.NewReason("an argument holds a callback, a writer, a channel or an iterator")
 	errTouched     = callopt.NewReason("a callback or a writer has been used")
 	errNotEmpty    = callopt.NewReason("a destination was not empty")
+	errChanged     = callopt.NewReason("an argument has changed and cannot be put back")
+	errCollects    = callopt.NewReason("an argument holds a collector")
 	errTooDeep     = callopt.NewReason("an argument is nested too deeply to be checked")
 )
 
@@ -65,6 +68,7 @@ type state struct {
 	root         part
 	holders      []holder
 	destinations []destination
+	glimpses     []glimpse
 	// pointersLeft bounds the look into a value, which may be a cycle.
 	pointersLeft int
 	// spent says that there has been a use since the last rewind.
@@ -77,7 +81,7 @@ var pools sync.Map
 // Keep notes the state of v. It allocates only if v holds a reader, or something to be watched
 // under Untouched. Release must follow.
 func Keep[T any](v T, how Handling) *Kept[T] {
-	const mostPointers = 64
+	const mostPointers = 256
 	pool, ok := pools.Load((*T)(nil))
 	if !ok {
 		pool, _ = pools.LoadOrStore((*T)(nil), &sync.Pool{New: func() any { return new(Kept[T]) }})
@@ -100,7 +104,7 @@ func (k *Kept[T]) Option() callopt.Option {
 	switch {
 	case k.once != nil:
 		return callopt.For(k.once)
-	case k.holders == nil && len(k.destinations) == 0:
+	case k.holders == nil && len(k.destinations) == 0 && len(k.glimpses) == 0:
 		return callopt.Option{}
 	}
 	return callopt.For(&k.state)
@@ -124,8 +128,9 @@ func (k *Kept[T]) Release() {
 	for i := range k.destinations {
 		k.destinations[i].forget()
 	}
+	clear(k.glimpses)
 	pool := k.pool
-	*k = Kept[T]{state: state{destinations: k.destinations[:0]}}
+	*k = Kept[T]{state: state{destinations: k.destinations[:0], glimpses: k.glimpses[:0]}}
 	pool.Put(k)
 }
 
@@ -139,6 +144,11 @@ func (s *state) Again(callopt.Use) error {
 	for i := range s.destinations {
 		if !s.destinations[i].canPutBack(s.how&Safe != 0) {
 			return errNotEmpty
+		}
+	}
+	for _, g := range s.glimpses {
+		if g.take(s.how) != g.digest {
+			return errChanged
 		}
 	}
 	return nil

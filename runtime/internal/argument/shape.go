@@ -1,6 +1,7 @@
 package argument
 
 import (
+	"context"
 	"io"
 	"reflect"
 	"slices"
@@ -18,6 +19,7 @@ const (
 	callback
 	usedUp  // a channel or an iterator
 	dynamic // an interface without methods, whose value decides
+	opaque  // any other interface, of whose value only the data counts
 	structure
 	pointer
 	collection // a slice, an array or a map
@@ -28,6 +30,12 @@ type shape struct {
 	kind kind
 	// streams says that the type is or holds a reader or a writer, and readers that one is a reader.
 	streams, readers bool
+	// spends says that it is or holds one of those, a callback, a channel or an iterator.
+	spends bool
+	// locked says that it is a struct with a lock.
+	locked bool
+	// collects says that the type takes data in and keeps it out of sight.
+	collects bool
 	// fields are the paths to those exported fields of a struct that are worth a look.
 	fields [][]int
 	// target describes what a pointer points to.
@@ -40,11 +48,16 @@ func shapeOf(t reflect.Type) *shape {
 	if known, ok := shapes.Load(t); ok {
 		return known.(*shape)
 	}
-	s := &shape{kind: kindOf(t), streams: holds(t, reader, writer), readers: holds(t, reader)}
+	s := &shape{kind: kindOf(t), streams: holds(t, reader, writer), readers: holds(t, reader), collects: isCollector(t)}
+	s.spends = s.streams || holds(t, callback, usedUp)
 	switch s.kind {
 	case pointer:
 		s.target = newLayout(t.Elem())
+		s.collects = s.collects || slices.ContainsFunc(s.target.exported, func(f field) bool {
+			return f.typ.PkgPath() != "sync/atomic" && isCollector(reflect.PointerTo(f.typ))
+		})
 	case structure:
+		s.locked = holdsLock(t)
 		for _, field := range exportedFields(t) {
 			if worthALook(field.Type) {
 				s.fields = append(s.fields, field.Index)
@@ -61,9 +74,9 @@ func worthALook(t reflect.Type) bool {
 	case inert:
 		return false
 	case structure:
-		return shapeOf(t).fields != nil
+		return shapeOf(t).fields != nil || shapeOf(t).collects
 	case collection:
-		return holds(t, reader, writer)
+		return t.Kind() == reflect.Map || holds(t, reader, writer)
 	default:
 		return true
 	}
@@ -80,11 +93,11 @@ func kindOf(t reflect.Type) kind {
 	switch {
 	case isReader(t) && !embedsReader(t) && (!has[connection](t) || has[io.Seeker](t)):
 		return reader
-	case has[io.Writer](t) && !embedsReader(t), isOnly[io.ReaderFrom](t):
+	case (has[io.Writer](t) || has[io.WriterAt](t)) && !embedsReader(t), isOnly[io.ReaderFrom](t):
 		return writer
 	case has[interface{ Next() bool }](t):
 		return usedUp
-	case t.PkgPath() == "crypto/tls" && t.Name() == "Config": // Its Rand and KeyLogWriter are made to be shared.
+	case isMadeToShare(t):
 		return inert
 	}
 	switch t.Kind() {
@@ -105,9 +118,46 @@ func kindOf(t reflect.Type) kind {
 		if t.NumMethod() == 0 {
 			return dynamic
 		}
+		return opaque
 	default:
+		return inert
 	}
-	return inert
+}
+
+// isMadeToShare knows the handles whose exported fields would mislead: a tls.Config has a reader and
+// a writer that all its users share, and an http.Transport fills in its own settings on first use.
+func isMadeToShare(t reflect.Type) bool {
+	return t.PkgPath() == "crypto/tls" && t.Name() == "Config" || t.PkgPath() == "net/http" && t.Name() == "Transport"
+}
+
+// isCollector reports whether t is an interface or has private fields, and has a method such as Add.
+// The names are spelt out, since a variable would make the linker keep every method of the program.
+func isCollector(t reflect.Type) bool {
+	base, receivers := t, 1
+	if t.Kind() == reflect.Pointer {
+		base = t.Elem()
+	}
+	if t.Kind() == reflect.Interface {
+		receivers = 0
+	} else if base.Kind() != reflect.Struct || !hasPrivateField(base) {
+		return false
+	}
+	// A method that takes the type itself or returns a value is arithmetic, and one with a context is a client's.
+	notData := func(p reflect.Type) bool {
+		return p == base || p == reflect.PointerTo(base) || p == reflect.TypeFor[context.Context]() || p.Kind() == reflect.Chan
+	}
+	isValue := func(r reflect.Type) bool { return !IsScalar(r.Kind()) && r != reflect.TypeFor[error]() }
+	takesData := func(m reflect.Method, found bool) bool {
+		return found && m.Type.NumIn() > receivers && !slices.ContainsFunc(slices.Collect(m.Type.Ins())[receivers:], notData) &&
+			!slices.ContainsFunc(slices.Collect(m.Type.Outs()), isValue)
+	}
+	_, isList := t.MethodByName("PushBack")
+	return isList || takesData(t.MethodByName("Add")) || takesData(t.MethodByName("Append")) || takesData(t.MethodByName("Collect")) ||
+		takesData(t.MethodByName("Push")) || takesData(t.MethodByName("Store"))
+}
+
+func hasPrivateField(t reflect.Type) bool {
+	return slices.ContainsFunc(slices.Collect(t.Fields()), func(f reflect.StructField) bool { return !f.IsExported() })
 }
 
 // has reports whether a variable of type t has the methods of I.
@@ -151,8 +201,7 @@ func embedsReader(t reflect.Type) bool {
 		return false
 	}
 	fields := slices.Collect(t.Fields())
-	return slices.ContainsFunc(fields, func(f reflect.StructField) bool { return f.Anonymous && has[io.Reader](f.Type) }) &&
-		!slices.ContainsFunc(fields, func(f reflect.StructField) bool { return !f.IsExported() })
+	return slices.ContainsFunc(fields, func(f reflect.StructField) bool { return f.Anonymous && has[io.Reader](f.Type) }) && !hasPrivateField(t)
 }
 
 // exportedFields includes those that a private embedded struct promotes.

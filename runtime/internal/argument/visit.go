@@ -13,6 +13,11 @@ type place struct {
 	// behindPointer says that the way to the value leads through a pointer. A further pointer is
 	// more likely to something shared than to a destination.
 	behindPointer bool
+	// inOpaque says that the way leads through an interface with methods. What that holds may be a
+	// handle, and may have methods that the callee cannot see, as an io.ReaderAt has Read.
+	inOpaque bool
+	// besideLock says that the way leads through a struct with a lock.
+	besideLock bool
 }
 
 // visit finds what in v needs looking after. It returns nil if each use can have v itself.
@@ -22,26 +27,46 @@ func (s *state) visit(v reflect.Value, at place) part {
 	}
 	slot := v.Type()
 	known := shapeOf(slot)
-	if known.kind == dynamic {
-		v, at.behindPointer = v.Elem(), false
+	// Of an interface with methods it is those that count, and not what its value has besides.
+	collects := known.collects && !at.inOpaque
+	if known.kind == dynamic || known.kind == opaque {
+		v, at.behindPointer, at.inOpaque = v.Elem(), false, at.inOpaque || known.kind == opaque
 		known = shapeOf(v.Type())
+		collects = collects || known.collects && !at.inOpaque
+	}
+	switch vouched := s.how&(Safe|Overlapping) != 0; {
+	case collects && !vouched:
+		return s.refuse(errCollects)
+	case known.kind == collection && s.how&Destination != 0 && !vouched && !at.inField && !at.behindPointer && v.Len() > 0:
+		return s.refuse(errNotEmpty)
 	}
 	switch known.kind {
-	case reader:
-		return s.visitReader(v, slot)
-	case writer, callback, usedUp:
-		return s.visitUsedUp(v, slot, known.kind)
 	case structure:
 		return s.visitStruct(v, known, at)
 	case pointer:
 		return s.visitPointer(v, known, at)
 	case collection:
-		if known.streams && v.Len() > 0 && (s.how&Safe == 0 || known.readers) {
-			return s.refuse(errInElements)
+		s.visitCollection(v, known, at)
+	case reader:
+		if !at.inOpaque {
+			return s.visitReader(v, slot)
+		}
+	case writer, callback, usedUp:
+		if !at.inOpaque {
+			return s.visitUsedUp(v, slot, known.kind)
 		}
 	default:
 	}
 	return nil
+}
+
+func (s *state) visitCollection(v reflect.Value, known *shape, at place) {
+	switch {
+	case known.streams && !at.inOpaque && v.Len() > 0 && (s.how&Safe == 0 || known.readers):
+		s.refuse(errInElements)
+	case v.Kind() == reflect.Map && !at.behindPointer && s.how&Overlapping == 0: // Behind a pointer it is watched already.
+		s.glimpseMap(v)
+	}
 }
 
 // IsScalar reports whether a kind is that of a bool, a number or a string, which has no state to keep.
@@ -87,10 +112,14 @@ func (s *state) visitList(list reflect.Value, pointersForEach int) part {
 }
 
 func (s *state) visitStruct(v reflect.Value, known *shape, at place) part {
-	at.inField = true
+	at.inField, at.besideLock = true, at.besideLock || known.locked
 	var own *composite
 	for _, path := range known.fields {
-		if p := s.visit(v.FieldByIndex(path), at); p != nil {
+		field := v.FieldByIndex(path)
+		if at.besideLock && at.behindPointer && !shapeOf(field.Type()).spends {
+			continue // Only a glimpse may read it.
+		}
+		if p := s.visit(field, at); p != nil {
 			own = own.with(v, path, p)
 		}
 	}
@@ -99,17 +128,19 @@ func (s *state) visitStruct(v reflect.Value, known *shape, at place) part {
 
 func (s *state) visitPointer(v reflect.Value, known *shape, at place) part {
 	target := known.target
-	if at.behindPointer && !known.streams && !target.isCollection {
+	isFar := at.behindPointer && !target.isCollection
+	switch {
+	case s.how&Overlapping != 0:
+	case isFar, at.inOpaque, at.besideLock, target.locked:
+		s.glimpse(v.UnsafePointer(), target)
+	default:
+		s.watch(v, target, at)
+	}
+	if isFar && !known.streams || at.inOpaque || !target.worthALook {
 		return nil
 	}
 	if s.pointersLeft--; s.pointersLeft < 0 {
 		return s.refuse(errTooDeep)
-	}
-	if s.how&Overlapping == 0 && (!at.behindPointer || target.isCollection) {
-		s.watch(v, target, at)
-	}
-	if !target.worthALook {
-		return nil
 	}
 	// A pointer to a pointer is how a callee is let make the destination, or use the one that is there.
 	at.behindPointer = at.behindPointer || v.Elem().Kind() != reflect.Pointer
