@@ -72,8 +72,11 @@ func runElsewhere[T any](
 type lender interface {
 	lend() (release func())
 	overLimit() bool
-	refuseSlot(context.Context, *frame) error
+	// self gives the methods that take a frame, which would be allocated if it went to an interface's.
+	self() *identity
 }
+
+func (id *identity) self() *identity { return id }
 
 // slots returns the bulkhead that the call is in, or nil if its key has none.
 func (p *Pipeline) slots(ctx context.Context, f *frame) (lender, pin) {
@@ -91,7 +94,7 @@ func (p *Pipeline) checkSlot(ctx context.Context, f *frame) error {
 	slots, held := p.slots(ctx, f)
 	defer held.release()
 	if slots != nil && slots.overLimit() {
-		return slots.refuseSlot(ctx, f)
+		return slots.self().refuseSlot(ctx, f)
 	}
 	return nil
 }
