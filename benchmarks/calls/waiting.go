@@ -44,10 +44,13 @@ func waitingPaths() []Path {
 			{"context.WithTimeout", newWithTimeout, 0, 0},
 		}},
 		{"timeout, response", watchful{}, newFetcher, 9, []Peer{{"failsafe-go", newFailsafeFetcher, 2, 0}}},
-		{"hedge, first wins", watchful{}, generated[Hedge](NewResilientHedge), 9, []Peer{
+		{"hedge, first wins", watchful{}, generated[Hedge](NewResilientHedge), 8, []Peer{
 			{"failsafe-go", newFailsafeOne(hedgepolicy.NewWithDelay[int](time.Second)), 2, 0},
 		}},
-		{"thread pool", watchful{}, generated[Pool](NewResilientPool), 8, []Peer{{"ants", newAnts, 2, 0}}},
+		{"thread pool", watchful{}, generated[Pool](NewResilientPool), 3, []Peer{
+			{"ants", newAnts, 2, 0},
+			{"a goroutine", newGoroutine, 0, 0},
+		}},
 	}
 }
 
@@ -98,10 +101,6 @@ func newFailsafeFetcher(next Getter) Getter {
 
 // newAnts submits each call to a pool, and waits for it as long as the caller's context lasts.
 func newAnts(next Getter) Getter {
-	type result struct {
-		v   int
-		err error
-	}
 	pool := must(ants.NewPool(slots))
 	return getterFunc(func(ctx context.Context, id int) (int, error) {
 		done := make(chan result, 1)
@@ -111,11 +110,32 @@ func newAnts(next Getter) Getter {
 		}); err != nil {
 			return 0, err
 		}
-		select {
-		case r := <-done:
-			return r.v, r.err
-		case <-ctx.Done():
-			return 0, ctx.Err()
-		}
+		return await(ctx, done)
 	})
+}
+
+// newGoroutine has no pool and no limit. It is the least that lets a caller leave before its callee.
+func newGoroutine(next Getter) Getter {
+	return getterFunc(func(ctx context.Context, id int) (int, error) {
+		done := make(chan result, 1)
+		go func() {
+			v, err := next.Get(ctx, id)
+			done <- result{v, err}
+		}()
+		return await(ctx, done)
+	})
+}
+
+type result struct {
+	v   int
+	err error
+}
+
+func await(ctx context.Context, done <-chan result) (int, error) {
+	select {
+	case r := <-done:
+		return r.v, r.err
+	case <-ctx.Done():
+		return 0, ctx.Err()
+	}
 }

@@ -58,43 +58,51 @@ type caughtPanic struct {
 // start runs a on a new goroutine, with a copy of f. The goroutine calls finished, if that is not
 // nil, when the work ends.
 func (g *attemptGroup[T]) start(ctx context.Context, f *frame, a *attempt[T], finished func()) {
+	g.prepare(f, a)
+	go g.work(ctx, a, finished)
+}
+
+// prepare gives a its copy of f.
+func (g *attemptGroup[T]) prepare(f *frame, a *attempt[T]) {
 	a.frame = *f
 	a.frame.time.passed()
 	a.frame.cancelResult = nil
-	if outer := f.relay; g.pipe.members[KindRetry].group != nil {
+	if outer := f.relay; !g.rest.onlyCallee && g.pipe.members[KindRetry].group != nil {
 		a.frame.relay = func(err error) {
 			if g.lastRetried.Store(&err); outer != nil {
 				outer(err)
 			}
 		}
 	}
-	go func() {
-		// With no policy left, calling the callee from here spares the stack the frames of an empty layer.
-		direct := g.rest.onlyCallee && a.frame.nextFault == nil
-		if !direct {
-			growStack()
+}
+
+// work is the body of a's goroutine.
+func (g *attemptGroup[T]) work(ctx context.Context, a *attempt[T], finished func()) {
+	// With no policy left, calling the callee from here spares the stack the frames of an empty layer.
+	direct := g.rest.onlyCallee && a.frame.nextFault == nil
+	if !direct {
+		growStack()
+	}
+	defer func() {
+		if value := recover(); value != nil {
+			a.panicked = &caughtPanic{value, debug.Stack()}
 		}
-		defer func() {
-			if value := recover(); value != nil {
-				a.panicked = &caughtPanic{value, debug.Stack()}
-			}
-			if direct && !a.returned {
-				g.rest.first.abort(ctx, &a.frame, new(heldPermits))
-			}
-			if finished != nil {
-				finished()
-			}
-			g.handOver(a)
-		}()
-		pool.Work(ctx, func() {
-			if direct {
-				a.value, a.err = callCallee(ctx, &a.frame, g.pipe, g.call)
-			} else {
-				a.value, a.err = runSegment(ctx, &a.frame, g.pipe, g.rest, g.call)
-			}
-		})
-		a.returned = true
+		if direct && !a.returned {
+			g.rest.first.abort(ctx, &a.frame, new(heldPermits))
+		}
+		if finished != nil {
+			finished()
+		}
+		g.handOver(a)
 	}()
+	pool.Work(ctx, func() {
+		if direct {
+			a.value, a.err = callCallee(ctx, &a.frame, g.pipe, g.call)
+		} else {
+			a.value, a.err = runSegment(ctx, &a.frame, g.pipe, g.rest, g.call)
+		}
+	})
+	a.returned = true
 }
 
 // growStack enlarges a new goroutine's stack while it has one frame. The pipeline and the callee would

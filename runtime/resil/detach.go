@@ -19,28 +19,23 @@ func runSegment[T any](ctx context.Context, f *frame, p *Pipeline, seg *segment,
 		case seg.handoff == toPool:
 			return runPooled(ctx, f, p, seg, call)
 		default:
-			return runElsewhere(ctx, f, p, seg, call, nil)
+			return runElsewhere(ctx, f, p, seg, call, worker{})
 		}
 	})
 }
 
 // runElsewhere runs what follows seg on a new goroutine, and waits for it as long as ctx lasts.
-// finished, if it is not nil, is called when the work has ended or has been refused.
+// w is released when the work has ended or has been refused.
 func runElsewhere[T any](
-	ctx context.Context, f *frame, p *Pipeline, seg *segment, call func(context.Context) (T, error), finished func(),
+	ctx context.Context, f *frame, p *Pipeline, seg *segment, call func(context.Context) (T, error), w worker,
 ) (v T, err error) {
 	if f.slotLent {
 		if err = p.checkSlot(ctx, f); err != nil {
-			if finished != nil {
-				finished()
-			}
+			w.release()
 			return v, err
 		}
 	}
-	group := new(attemptGroup[T])
-	group.init(p, seg.rest, call, 1)
-	defer group.dismiss()
-	group.start(ctx, f, &group.first, finished)
+	group := startSole(ctx, f, p, seg.rest, call, w)
 
 	done, overdue := ctx.Done(), (<-chan time.Time)(nil)
 	if f.role == lateFallback {
@@ -51,10 +46,13 @@ func runElsewhere[T any](
 	}
 	select {
 	case a := <-group.ended:
-		return a.deliver(f)
+		v, err = a.deliver(f)
+		group.recycle()
+		return v, err
 	case <-done:
 	case <-overdue:
 	}
+	defer group.dismiss()
 	f.calls++
 	if seg.inSlot {
 		slots, held := p.slots(ctx, f)

@@ -169,13 +169,21 @@ func (g *group) newEntry(key string) *instanceEntry {
 	return &instanceEntry{Key: own, Value: g.spec().forKey(own).blueprint.create(g.identityOf(own))}
 }
 
+// keep pins once more an instance that the caller has pinned.
+func (id *identity) keep() pin {
+	if !id.perKey {
+		return pin{}
+	}
+	return id.group.pin(id.key, 1)
+}
+
 // keptUntil returns release, extended to keep the instance until it is called. The caller has the
 // instance pinned already.
 func (id *identity) keptUntil(release func()) func() {
 	if !id.perKey {
 		return release
 	}
-	held := id.group.pin(id.key, 1)
+	held := id.keep()
 	return func() {
 		release()
 		held.release()

@@ -46,7 +46,7 @@ func runPooled[T any](ctx context.Context, f *frame, p *Pipeline, seg *segment, 
 	if f.role != extraAttempt {
 		wait = p.core.drain.watch
 	}
-	job, outcome := tp.workers.Begin(ctx, wait)
+	job, outcome := tp.workers.Begin(ctx, f.time.now(tp.clock), wait)
 	switch outcome {
 	case pool.Refused:
 		return v, tp.refuseSlot(ctx, f)
@@ -56,11 +56,22 @@ func runPooled[T any](ctx context.Context, f *frame, p *Pipeline, seg *segment, 
 	}
 	tp.note(ctx, EventCallPermitted)
 	// The work may outlast its caller, and the key stays for as long as either does.
-	finished := tp.keptUntil(func() {
-		job.End()
-		tp.note(ctx, EventCallFinished)
-	})
-	return runElsewhere(job, f, p, seg, call, finished)
+	return runElsewhere(job, f, p, seg, call, worker{tp, job, tp.keep()})
+}
+
+// A worker is one call's place in a thread pool. Its zero value is that of a call outside any.
+type worker struct {
+	pool *threadPool
+	job  *pool.Job
+	key  pin
+}
+
+func (w *worker) release() {
+	if w.job != nil {
+		w.job.End()
+		w.pool.note(w.job.Context, EventCallFinished)
+		w.key.release()
+	}
 }
 
 // refuseStalled is refuse, with an error and an event that say why.

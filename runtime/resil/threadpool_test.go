@@ -246,3 +246,55 @@ func TestSemaphoreEndsANestedWaitByItself(t *testing.T) {
 		r.wantAfter(time.Second, r.deadlock, resil.ErrBulkheadFull)
 	})
 }
+
+// On the real clock a call uses what an earlier one has left, which must carry nothing over.
+func TestPooledCallsKeepTheirResultsApart(t *testing.T) {
+	r := newRig(t, threadPool("coreThreadPoolSize=4", "queueCapacity=1000"), resil.UseRetry("maxAttempts=1"))
+	var callers sync.WaitGroup
+	for caller := range 8 {
+		callers.Go(func() {
+			for i := range 300 {
+				want, leaves := 1000*caller+i, i%3 == 0
+				ctx, cancel := context.WithCancel(t.Context())
+				got, err := resil.DoDetached(ctx, r.p, func(context.Context) (int, error) {
+					if leaves {
+						cancel()
+					}
+					return want, nil
+				}, nil)
+				if cancel(); err == nil && got != want || err != nil && !leaves {
+					t.Errorf("call %d returned %d, %v", want, got, err)
+				}
+			}
+		})
+	}
+	callers.Wait()
+}
+
+func TestPoolServesInsideAndOutsideBubbles(t *testing.T) {
+	r := newRig(t, threadPool())
+	for range 3 {
+		r.wantErr(r.do(returning(nil)), nil)
+		synctest.Test(t, func(t *testing.T) { r.wantErr(r.doIn(t.Context(), taking(time.Hour, nil)), nil) })
+	}
+}
+
+// While any pool has work, a pooled call walks its stack to learn whether it is nested.
+func BenchmarkPoolBesideOtherWork(b *testing.B) {
+	reg, err := resil.NewRegistry()
+	if err != nil {
+		b.Fatal(err)
+	}
+	p, err := reg.Pipeline("p", threadPool("coreThreadPoolSize=2"))
+	if err != nil {
+		b.Fatal(err)
+	}
+	started, ctx := make(chan struct{}), b.Context()
+	go func() {
+		_, _ = resil.DoDetached(ctx, p, func(ctx context.Context) (int, error) { close(started); return untilDone(ctx) }, nil)
+	}()
+	<-started
+	for b.Loop() {
+		_, _ = resil.DoDetached(ctx, p, returning(nil), nil)
+	}
+}

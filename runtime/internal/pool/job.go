@@ -57,20 +57,19 @@ const (
 	Admitted
 )
 
-// Begin takes a worker for a call, after a wait in the queue if need be, unless wait is nil. The job
-// is nil unless the call is admitted.
+// Begin takes a worker for a call made at the instant now, after a wait in the queue if need be, unless
+// wait is nil. The job is nil unless the call is admitted.
 //
 // A call from inside a job of this pool runs on that job's worker, which is waiting for it. If the job
 // makes several at once, the others take free workers, or turns.
-func (p *Pool) Begin(ctx context.Context, wait Wait) (*Job, Outcome) {
-	j := &Job{Context: ctx, pool: p, outer: jobOf(ctx)}
+func (p *Pool) Begin(ctx context.Context, now time.Duration, wait Wait) (*Job, Outcome) {
+	j := &Job{Context: ctx, pool: p, outer: jobOf(ctx), start: now}
 	p.mu.Lock()
 	outcome := j.admit(wait)
 	p.mu.Unlock()
 	if outcome != Admitted {
 		return nil, outcome
 	}
-	j.start = p.clock.Now()
 	return j, Admitted
 }
 
@@ -146,11 +145,11 @@ func (j *Job) await(l *line, wait Wait) Outcome {
 	p.mu.Unlock()
 	ctx, stop := wait(j.Context)
 	outcome := Refused
-	switch granted := l.Wait(ctx, &p.mu, ticket, giveUp); {
+	granted := l.Wait(ctx, &p.mu, ticket, giveUp)
+	switch j.start = p.clock.Now(); {
 	case granted && j.Err() == nil:
 		outcome = Admitted
 	case granted:
-		j.start = p.clock.Now()
 		j.End()
 	case ctx.Err() == nil:
 		outcome = Stalled

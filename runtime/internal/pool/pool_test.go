@@ -15,9 +15,19 @@ import (
 
 func patiently(ctx context.Context) (context.Context, func()) { return ctx, func() {} }
 
+type testPool struct {
+	*pool.Pool
+	clock *clock.Clock
+}
+
+func newPool(config pool.Config) testPool {
+	c := clock.New()
+	return testPool{pool.New(config, c), c}
+}
+
 // begin returns nil if the call is not admitted.
-func begin(ctx context.Context, p *pool.Pool) *pool.Job {
-	job, _ := p.Begin(ctx, patiently)
+func (p testPool) begin(ctx context.Context) *pool.Job {
+	job, _ := p.Begin(ctx, p.clock.Now(), patiently)
 	return job
 }
 
@@ -53,7 +63,7 @@ func TestPoolMatchesJavasExecutor(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
 			e := executor{Config: pool.Config{Core: 1 + r.IntN(3), Queue: r.IntN(4)}}
 			e.Max = e.Core + r.IntN(3)
-			p, starts, cancels := pool.New(e.Config, clock.New()), make(chan int, 100), map[int]context.CancelFunc{}
+			p, starts, cancels := newPool(e.Config), make(chan int, 100), map[int]context.CancelFunc{}
 			var started []int
 			jobs := make(chan *pool.Job, 100)
 			for call := range 100 {
@@ -70,7 +80,7 @@ func TestPoolMatchesJavasExecutor(t *testing.T) {
 					ctx, cancel := context.WithCancel(t.Context())
 					cancels[call] = cancel
 					go func() {
-						if job := begin(ctx, p); job != nil {
+						if job := p.begin(ctx); job != nil {
 							jobs <- job
 							starts <- call
 						}
@@ -91,16 +101,16 @@ func TestPoolMatchesJavasExecutor(t *testing.T) {
 func TestIdleWorkerSparesACallTheQueueUntilItRetires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		config := pool.Config{Core: 1, Max: 2, KeepAlive: time.Minute}
-		p := pool.New(config, clock.New())
-		begin(t.Context(), p)
-		job := begin(t.Context(), p)
+		p := newPool(config)
+		p.begin(t.Context())
+		job := p.begin(t.Context())
 		config.Queue = 1
 		p.Configure(config)
 		for _, idle := range []time.Duration{time.Minute - 1, time.Minute} {
 			job.End()
 			time.Sleep(idle)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
-			if job = begin(ctx, p); (job != nil) != (idle < time.Minute) {
+			if job = p.begin(ctx); (job != nil) != (idle < time.Minute) {
 				t.Errorf("after %v idle, got a worker: %v", idle, job != nil)
 			}
 			cancel()
@@ -110,14 +120,14 @@ func TestIdleWorkerSparesACallTheQueueUntilItRetires(t *testing.T) {
 
 func TestRacingCancellationsLoseNoWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := pool.New(pool.Config{Core: 1, Max: 3, Queue: 4, KeepAlive: 1}, clock.New())
+		p := newPool(pool.Config{Core: 1, Max: 3, Queue: 4, KeepAlive: 1})
 		var callers sync.WaitGroup
 		for caller := range uint64(8) {
 			callers.Go(func() {
 				r := rand.New(rand.NewPCG(caller, 0))
 				for range 500 {
 					ctx, cancel := context.WithTimeout(t.Context(), time.Duration(1+r.IntN(3)))
-					job := begin(ctx, p)
+					job := p.begin(ctx)
 					cancel()
 					if status := p.Status(); status.Workers > 3 || status.Queued > 4 {
 						t.Errorf("over the limit: %+v", status)
@@ -137,10 +147,10 @@ func TestRacingCancellationsLoseNoWorker(t *testing.T) {
 
 func TestQueuedCallGetsTheWorkerThatAbandonedWorkGivesBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := pool.New(pool.Config{Core: 1, Max: 1, Queue: 1}, clock.New())
+		p := newPool(pool.Config{Core: 1, Max: 1, Queue: 1})
 		time.AfterFunc(time.Second, p.Force())
 		start := time.Now()
-		if job := begin(t.Context(), p); job == nil || time.Since(start) != time.Second {
+		if job := p.begin(t.Context()); job == nil || time.Since(start) != time.Second {
 			t.Errorf("got %v after %v", job, time.Since(start))
 		}
 	})
@@ -152,10 +162,10 @@ func TestNestedCallsEndAndLoseNoWorker(t *testing.T) {
 	for seed := range uint64(200) {
 		synctest.Test(t, func(t *testing.T) {
 			r := rand.New(rand.NewPCG(seed, 0))
-			pools := make([]*pool.Pool, 1+r.IntN(3))
+			pools := make([]testPool, 1+r.IntN(3))
 			for i := range pools {
 				core := 1 + r.IntN(2)
-				pools[i] = pool.New(pool.Config{Core: core, Max: core + r.IntN(2), Queue: 1000}, clock.New())
+				pools[i] = newPool(pool.Config{Core: core, Max: core + r.IntN(2), Queue: 1000})
 			}
 			var all sync.WaitGroup
 			losesContexts := seed%2 == 1
@@ -163,7 +173,7 @@ func TestNestedCallsEndAndLoseNoWorker(t *testing.T) {
 			call = func(ctx context.Context, seed uint64, depth int) {
 				r := rand.New(rand.NewPCG(seed, 1))
 				p := pools[r.IntN(len(pools))]
-				job := begin(ctx, p)
+				job := p.begin(ctx)
 				if job == nil {
 					if len(pools) == 1 && !losesContexts {
 						t.Error("a pool with room in its queue refused a call")
@@ -201,18 +211,18 @@ func TestNestedCallsEndAndLoseNoWorker(t *testing.T) {
 
 func TestNestedCallsTakeTurnsOnOneWorker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		p := pool.New(pool.Config{Core: 1, Max: 1, Queue: 5}, clock.New())
-		outer, start := begin(t.Context(), p), time.Now()
+		p := newPool(pool.Config{Core: 1, Max: 1, Queue: 5})
+		outer, start := p.begin(t.Context()), time.Now()
 		var nested sync.WaitGroup
 		for range 4 {
 			nested.Go(func() {
-				defer begin(outer, p).End()
+				defer p.begin(outer).End()
 				time.Sleep(time.Second)
 			})
 		}
 		synctest.Wait()
 		outer.End()
-		begin(t.Context(), p)
+		p.begin(t.Context())
 		if took := time.Since(start); took != 4*time.Second {
 			t.Errorf("the worker came free after %v", took)
 		}
