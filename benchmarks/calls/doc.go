@@ -19,7 +19,10 @@
 //   - Hedge: the context is 22%, and the goroutine and the wait for it 30%. On the caller's
 //     goroutine, a first attempt that ignored its context would keep the caller from a hedge that
 //     had won.
-//   - Thread pool: it starts a goroutine for each call. ants parks its workers; an idle pool here
-//     has none.
+//   - Thread pool: a bare goroutine that does the same job, with no limit, is as fast as ants, so
+//     parked workers would gain nothing, and the aim is out of reach while a caller may leave before
+//     its callee. The rest is spread over the pipeline, the pool's lock and two reads of the clock.
+//     While any pool has work, a pooled call also walks its stack, which this path does not show:
+//     see BenchmarkPoolBesideOtherWork in runtime/resil.
 //   - Transport with headers: 35% is copying the request. Each attempt gets headers of its own.
 package calls

@@ -217,9 +217,9 @@ func TestLongJobsAreNoStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, threadPool("maxThreadPoolSize=1"))
 		var callers sync.WaitGroup
-		for _, hours := range []time.Duration{5, 5, 40, 1, 100, 5} {
+		for _, hours := range []int{5, 5, 40, 1, 100, 5} {
 			callers.Go(func() {
-				if err := r.do(taking(hours*time.Hour, nil)); err != nil {
+				if err := r.do(taking(time.Duration(hours)*time.Hour, nil)); err != nil {
 					t.Error(err)
 				}
 			})
