@@ -44,7 +44,7 @@ func waitingPaths() []Path {
 			{"context.WithTimeout", newWithTimeout, 0, 0},
 		}},
 		{"timeout, response", watchful{}, newFetcher, 9, []Peer{{"failsafe-go", newFailsafeFetcher, 2, 0}}},
-		{"hedge, first wins", watchful{}, generated[Hedge](NewResilientHedge), 8, []Peer{
+		{"hedge, first wins", watchful{}, generated[Hedge](NewResilientHedge), 4, []Peer{
 			{"failsafe-go", newFailsafeOne(hedgepolicy.NewWithDelay[int](time.Second)), 2, 0},
 		}},
 		{"thread pool", watchful{}, generated[Pool](NewResilientPool), 3, []Peer{

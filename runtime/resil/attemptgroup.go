@@ -3,6 +3,7 @@ package resil
 import (
 	"context"
 	"log/slog"
+	"reflect"
 	"runtime"
 	"runtime/debug"
 	"sync"
@@ -35,9 +36,15 @@ type attemptGroup[T any] struct {
 	dismissed bool
 }
 
-// init readies the group for at most size sends on ended.
-func (g *attemptGroup[T]) init(p *Pipeline, rest *segment, call func(context.Context) (T, error), size int) {
-	g.pipe, g.rest, g.call, g.ended = p, rest, call, make(chan *attempt[T], size)
+// spareGroups has a *sync.Pool of *G for each type G of group that can serve another call.
+var spareGroups sync.Map
+
+func sparesOf[G any]() *sync.Pool {
+	spares, ok := spareGroups.Load(reflect.TypeFor[*G]())
+	if !ok {
+		spares, _ = spareGroups.LoadOrStore(reflect.TypeFor[*G](), new(sync.Pool))
+	}
+	return spares.(*sync.Pool)
 }
 
 // An attempt is one goroutine's work, and how it ended.
@@ -55,13 +62,6 @@ type caughtPanic struct {
 	stack []byte
 }
 
-// start runs a on a new goroutine, with a copy of f. The goroutine calls finished, if that is not
-// nil, when the work ends.
-func (g *attemptGroup[T]) start(ctx context.Context, f *frame, a *attempt[T], finished func()) {
-	g.prepare(f, a)
-	go g.work(ctx, a, finished)
-}
-
 // prepare gives a its copy of f.
 func (g *attemptGroup[T]) prepare(f *frame, a *attempt[T]) {
 	a.frame = *f
@@ -76,7 +76,7 @@ func (g *attemptGroup[T]) prepare(f *frame, a *attempt[T]) {
 	}
 }
 
-// work is the body of a's goroutine.
+// work is the body of a's goroutine. It calls finished, if that is not nil, when the work ends.
 func (g *attemptGroup[T]) work(ctx context.Context, a *attempt[T], finished func()) {
 	// With no policy left, calling the callee from here spares the stack the frames of an empty layer.
 	direct := g.rest.onlyCallee && a.frame.nextFault == nil

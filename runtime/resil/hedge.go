@@ -92,8 +92,7 @@ func runHedged[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment,
 	if !h.earn(f) {
 		watch = h.gate.Begin(began)
 	}
-	race := &hedgeRace[T]{alarms: h.alarms, notBefore: noPushback}
-	race.init(p, rest, call, spec.attempts+1) // The alarm needs a place too.
+	race := newHedgeRace(h.alarms, rest, call, spec.attempts, began)
 	defer race.end(ctx)
 	race.add(ctx, f)
 

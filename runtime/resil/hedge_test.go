@@ -333,3 +333,29 @@ func TestARefusedHedgeTakesNoNumber(t *testing.T) {
 		wantSame(t, "numbers", seen.take(), "1, 2")
 	})
 }
+
+// On the real clock a race serves one call after another, whichever way the one before it ended.
+func TestHedgedCallsGetOnlyTheirOwnResults(t *testing.T) {
+	eager, patient := newRig(t, resil.UseHedge("delay=50us", "maxAttempts=3")), newRig(t, resil.UseHedge("delay=1h"))
+	var callers sync.WaitGroup
+	for caller := range 8 {
+		callers.Go(func() {
+			for i := range 300 {
+				r, want, wantErr := []*rig{eager, patient}[i%2], caller*1000+i, []error{nil, nil, errUnwell}[i%3]
+				ctx, cancel := context.WithCancel(t.Context())
+				got, err := resil.DoDetached(ctx, r.p, func(context.Context) (int, error) {
+					if i%7 == 0 {
+						cancel()
+					}
+					time.Sleep(time.Duration(i%5) * 25 * time.Microsecond)
+					return want, wantErr
+				}, nil)
+				if cancel(); (i%7 != 0 || !errors.Is(err, context.Canceled)) && (got != want || !errors.Is(err, wantErr)) {
+					t.Errorf("got %d and %v, want %d and %v", got, err, want, wantErr)
+				}
+			}
+		})
+	}
+	callers.Wait()
+	wantSame(t, "hedges before their time", patient.snapshot(resil.KindHedge).Totals.ExtraAttempts, 0)
+}

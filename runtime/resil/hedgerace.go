@@ -3,6 +3,7 @@ package resil
 import (
 	"context"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/resilgen/resilgen/internal/streams"
@@ -24,6 +25,34 @@ type hedgeRace[T any] struct {
 	notBefore time.Duration
 	// sent says that some attempt that has ended may have reached the backend.
 	sent bool
+	// delivered says that the caller has had the result of an attempt.
+	delivered bool
+
+	// Most races have one attempt. Such a race can serve another call, and so allocates only its context.
+	firstCtx  context.Context //nolint:containedctx // A go statement with arguments would allocate.
+	firstBody func()          // of the first attempt's goroutine
+	spares    *sync.Pool      // nil if the race must not be used again
+}
+
+// newHedgeRace returns a race for at most the given number of attempts. now is a recent reading of the clock.
+func newHedgeRace[T any](alarms *alarm.Queue, rest *segment, call func(context.Context) (T, error), attempts int, now time.Duration) *hedgeRace[T] {
+	var h *hedgeRace[T]
+	var spares *sync.Pool
+	// The goroutines of a handoff further in could refer to the race after the call, and a channel cannot
+	// go into or out of a testing/synctest bubble.
+	if rest.handoff == noHandoff && !alarms.Clock().IsFake(now) {
+		spares = sparesOf[hedgeRace[T]]()
+		h, _ = spares.Get().(*hedgeRace[T])
+	}
+	if h == nil {
+		h = &hedgeRace[T]{spares: spares}
+		h.firstBody = func() { h.work(h.firstCtx, &h.first, nil) }
+	}
+	if cap(h.ended) <= attempts {
+		h.ended = make(chan *attempt[T], attempts+1) // The alarm needs a place too.
+	}
+	h.pipe, h.rest, h.call, h.alarms, h.notBefore = rest.first.pipe, rest, call, alarms, noPushback
+	return h
 }
 
 const noPushback time.Duration = math.MinInt64
@@ -54,10 +83,7 @@ func (h *hedgeRace[T]) add(ctx context.Context, f *frame) {
 	} else {
 		a = &attempt[T]{hedgedAttempt: hedgedAttempt[T]{number: h.last.number + 1, previous: h.last}}
 		own.role = extraAttempt
-	}
-	var finished func()
-	if a.number > 1 {
-		ctx, finished = beginAttempt(ctx, f.calls+1), endAttempt
+		ctx = beginAttempt(ctx, f.calls+1)
 	}
 	if kindOf[T](h.pipe) == streams.Data {
 		ctx, a.cancel = context.WithCancel(ctx)
@@ -67,7 +93,12 @@ func (h *hedgeRace[T]) add(ctx context.Context, f *frame) {
 	}
 	h.last, a.callsBefore = a, f.calls
 	f.calls++ // Until it ends, the attempt is taken to have reached the callee once.
-	h.start(ctx, &own, a, finished)
+	if h.prepare(&own, a); a.number > 1 {
+		go h.work(ctx, a, endAttempt)
+	} else {
+		h.firstCtx = ctx
+		go h.firstBody()
+	}
 }
 
 // consider keeps the better of a and the best so far, and reports whether the race is decided.
@@ -131,7 +162,7 @@ func (h *hedgeRace[T]) bestError() error {
 func (h *hedgeRace[T]) deliver(f *frame) (T, error) {
 	winner := h.best
 	v, err := winner.deliver(f)
-	if h.best = nil; winner.liftable != nil {
+	if h.best, h.delivered = nil, true; winner.liftable != nil {
 		v, _ = keepAlive(f, h.pipe, winner.liftable, v, err)
 		winner.cancel = nil
 	}
@@ -141,9 +172,9 @@ func (h *hedgeRace[T]) deliver(f *frame) (T, error) {
 	return v, err
 }
 
-// end cancels the attempts that lost, and closes their results.
+// end cancels the attempts that lost, and closes their results. The race must not be used after it.
 func (h *hedgeRace[T]) end(ctx context.Context) {
-	h.alarms.Clear(&h.alarm)
+	silenced := h.alarms.Clear(&h.alarm)
 	// Once the caller's context has ended, those of the attempts are about to. Cancelling one first
 	// would turn a deadline that it missed into a loss of interest, which no breaker counts.
 	for a := h.last; a != nil && ctx.Err() == nil; a = a.previous {
@@ -155,5 +186,12 @@ func (h *hedgeRace[T]) end(ctx context.Context) {
 		h.spared = nil
 		h.dispose(h.best)
 	}
-	h.dismiss()
+	if h.spares == nil || !silenced || !h.delivered || h.last.number > 1 {
+		h.dismiss()
+		return
+	}
+	h.pipe, h.rest, h.call, h.alarms, h.firstCtx, h.last, h.first = nil, nil, nil, nil, nil, nil, attempt[T]{}
+	h.sent, h.delivered = false, false
+	h.lastRetried.Store(nil)
+	h.spares.Put(h)
 }

@@ -2,7 +2,6 @@ package resil
 
 import (
 	"context"
-	"reflect"
 	"sync"
 )
 
@@ -16,17 +15,6 @@ type soleAttempt[T any] struct {
 	spares *sync.Pool // nil if it must not be used again
 }
 
-// spareAttempts has a *sync.Pool of *soleAttempt[T] for each type T.
-var spareAttempts sync.Map
-
-func sparesOf[T any]() *sync.Pool {
-	spares, ok := spareAttempts.Load(reflect.TypeFor[T]())
-	if !ok {
-		spares, _ = spareAttempts.LoadOrStore(reflect.TypeFor[T](), new(sync.Pool))
-	}
-	return spares.(*sync.Pool)
-}
-
 // startSole runs rest on a new goroutine, which gives w back when the work ends.
 func startSole[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment, call func(context.Context) (T, error), w worker) *soleAttempt[T] {
 	var s *soleAttempt[T]
@@ -34,7 +22,7 @@ func startSole[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment,
 	// The goroutines of a policy further in could refer to the group after the call, and a channel cannot
 	// go into or out of a testing/synctest bubble.
 	if rest.onlyCallee && !p.clock.IsFake(f.time.now(p.clock)) {
-		spares = sparesOf[T]()
+		spares = sparesOf[soleAttempt[T]]()
 		s, _ = spares.Get().(*soleAttempt[T])
 	}
 	if s == nil {

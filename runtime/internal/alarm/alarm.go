@@ -66,22 +66,22 @@ func (q *Queue) enqueue(a *Alarm, r Ringer, at, now time.Duration) (others int) 
 	return len(q.waiting) - 1
 }
 
-// Clear takes a out of the queue, if it is there.
-func (q *Queue) Clear(a *Alarm) {
+// Clear takes a out of the queue, if it is there. It reports whether that kept a from ringing.
+func (q *Queue) Clear(a *Alarm) (stopped bool) {
 	if a.own != nil {
-		a.own.Stop()
-		a.own = nil
+		stopped, a.own = a.own.Stop(), nil
 		q.apart.Add(-1)
-		return
+		return stopped
 	}
 	if a.ringer == nil {
-		return
+		return false
 	}
 	q.mu.Lock()
-	if a.ringer = nil; a.place > 0 {
+	if a.ringer, stopped = nil, a.place > 0; stopped {
 		heap.Remove(&q.waiting, a.place-1)
 	}
 	q.mu.Unlock()
+	return stopped
 }
 
 func (q *Queue) startTimer(at, now time.Duration) {

@@ -35,9 +35,9 @@ func TestEachAlarmRingsOnceAtItsInstantUnlessCleared(t *testing.T) {
 					}
 				}), at)
 				time.Sleep(time.Duration(takes)*time.Millisecond + 1)
-				q.Clear(&a)
+				stopped := q.Clear(&a)
 				time.Sleep(time.Second)
-				if got := rings.Load(); got > 1 || (got == 1) != (takes >= wait) {
+				if got := rings.Load(); got > 1 || (got == 1) != (takes >= wait) || stopped != (got == 0) {
 					t.Errorf("an alarm for %d ms that was cleared after %d ms rang %d times", wait, takes, got)
 				}
 			})
