@@ -75,6 +75,17 @@ type Argument[T any] struct {
 // A generated wrapper does not watch another module's Request or Input type that is passed to a
 // method which returns its answer.
 //
+// Elements and private fields are never read, so the generator takes them for input unless the
+// signature shows that they are filled. Without replay=safe it refuses these:
+//
+//   - a collector: an interface, or a type with private fields, that has Add, Append, Collect, Push,
+//     PushBack or Store, unless that method takes a context or does arithmetic as big.Int's Add does;
+//   - an interface with one method that takes data and returns at most an error, such as Visit(Row);
+//   - a slice named dst, dest, into or out, and a slice or a map of *[]T;
+//   - a pointer named into or out to a struct with only private fields.
+//
+// It gives [Destination] to a map, or a slice in an any, that has one of the four names.
+//
 //	body := resil.Keep(file)
 //	defer body.Release()
 //	return resil.Do(ctx, p, func(ctx context.Context) (ID, error) {
