@@ -31,8 +31,12 @@ func Explain(path string, data []byte, err error) error {
 		number = max(number, 1) // The library gives no number for the first line.
 	}
 	var line []byte
-	if lines := bytes.SplitN(data, []byte("\n"), number+1); number > 0 {
-		path, line = path+":"+strconv.Itoa(number), lines[min(number, len(lines))-1]
+	if number > 0 {
+		path, line = path+":"+strconv.Itoa(number), data
+		for range number - 1 {
+			_, line, _ = bytes.Cut(line, []byte("\n"))
+		}
+		line, _, _ = bytes.Cut(line, []byte("\n"))
 	}
 	switch maven := mavenValue.FindSubmatch(line); {
 	case strings.Contains(message, "UTF-8"):

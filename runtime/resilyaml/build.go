@@ -2,23 +2,59 @@ package resilyaml
 
 import (
 	"cmp"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/runtime/resil"
 )
 
 // builder reads a draft's text into checked values.
 type builder struct {
 	*problems
-	placeholders *placeholders
-	cfg          *settings.Config
-	overrides    int // counts what maxOverrides bounds
+	cfg       *settings.Config
+	overrides int // counts what maxOverrides bounds
 }
 
-func (d *draft) build(placeholders *placeholders) *settings.Config {
-	b := builder{problems: d.problems, placeholders: placeholders, cfg: &settings.Config{}}
+// expand leaves each value with one text, in which the placeholders are filled in.
+func (d *draft) expand(p *placeholders) {
+	expand := func(values ...*draftValue) {
+		for _, v := range values {
+			if v != nil && !d.stopped {
+				text, err := p.expand(strings.Join(v.texts, ","))
+				if errors.Is(err, errTooLarge) || errors.Is(err, errTooManyValues) {
+					d.stop(v.at, err)
+				}
+				if len(v.texts) != 1 {
+					v.texts = make([]string, 1)
+				}
+				v.texts[0], v.indexes, v.err = text, nil, cmp.Or(v.err, err)
+			}
+		}
+	}
+	var expandEntries func(entries map[string]*draftEntry)
+	expandEntries = func(entries map[string]*draftEntry) {
+		for _, entry := range entries {
+			for _, v := range entry.values {
+				expand(v)
+			}
+			expandEntries(entry.keys)
+			expandEntries(entry.scopes)
+		}
+	}
+	expand(d.health[:]...)
+	for _, s := range d.sections {
+		expand(append(slices.Collect(maps.Values(s.tags)), s.order, s.enabled)...)
+		expandEntries(s.templates)
+		expandEntries(s.instances)
+	}
+}
+
+// build uses up a draft that has been expanded.
+func (d *draft) build() (*resil.Config, error) {
+	b := builder{problems: d.problems, cfg: &settings.Config{}}
 	for _, p := range settings.Sections() {
 		from, section := &d.sections[p], b.cfg.Section(p)
 		section.Templates, section.Instances = b.entries(p, from.templates), b.entries(p, from.instances)
@@ -34,8 +70,12 @@ func (d *draft) build(placeholders *placeholders) *settings.Config {
 	for _, p := range settings.Policies() {
 		b.checkOrder(p, d.sections[p].order)
 	}
-	b.readHealthSwitches()
-	return b.cfg
+	b.readHealthSwitches(d)
+	if err := b.err(); err != nil {
+		return nil, err
+	}
+	b.cfg.SetClasses(classes())
+	return (*resil.Config)(b.cfg), nil
 }
 
 func (b *builder) entries(p settings.Policy, drafts map[string]*draftEntry) map[string]*settings.Entry {
@@ -63,6 +103,7 @@ func (b *builder) entries(p settings.Policy, drafts map[string]*draftEntry) map[
 			}
 		}
 		entries[name] = &settings.Entry{Values: values, Origin: from.at.String(), AnySpelling: from.anySpelling}
+		from.base, from.values = from.values["baseConfig"], nil // Only that is still needed, and the rest is large.
 		if from.keys != nil || from.scopes != nil {
 			entries[name].Keys, entries[name].Scopes = b.entries(p, from.keys), b.entries(p, from.scopes)
 		}
@@ -86,9 +127,9 @@ func (b *builder) value(s *settings.Setting, from *draftValue) (settings.Value, 
 	if from == nil {
 		return settings.Value{}, false
 	}
-	text, err := b.placeholders.expand(strings.Join(from.texts, ","))
-	if err = cmp.Or(from.err, err); err != nil {
-		b.addf(from.at, "%s: %w", s.Key, err)
+	text := from.texts[0]
+	if from.err != nil {
+		b.addf(from.at, "%s: %w", s.Key, from.err)
 		return settings.Value{}, false
 	}
 	if strings.TrimSpace(text) == "" && s.Type != settings.Errors {
@@ -143,7 +184,7 @@ func (b *builder) checkBases(section *settings.Section, entries map[string]*sett
 		}
 		if _, err := section.Chain(base); err != nil {
 			reported[base.Origin] = true
-			b.add(drafts[name].values["baseConfig"].at, err)
+			b.add(drafts[name].base.at, err)
 		}
 	}
 }

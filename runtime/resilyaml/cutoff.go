@@ -3,9 +3,9 @@ package resilyaml
 import (
 	"bytes"
 	"fmt"
-	"hash/maphash"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/resilgen/resilgen/internal/settings"
@@ -15,7 +15,7 @@ import (
 type outline struct {
 	// keys are hashes of their whole names and of their documents' conditions, so that one profile's
 	// values do not stand in for another's.
-	keys     []uint64
+	keys     []nameHash
 	texts    []string // their values
 	lastName string   // the last step of the last one's name
 	// endsEmpty is set if a key without a value comes last.
@@ -27,21 +27,19 @@ type outline struct {
 	overrides bool
 }
 
-var outlineSeed = maphash.MakeSeed()
-
 func outlineOf(documents []*document) outline {
 	o := outline{documents: len(documents)}
 	starts := make([]int, len(documents)+1)
 	for i, doc := range documents {
-		for _, f := range doc.root.fields() {
-			o.cleared = o.cleared || isRoot(f) && f.hasFields() && len(f.fields()) == 0
+		for f := range doc.root.all {
+			o.cleared = o.cleared || isRoot(f) && f.isEmptyMapping()
 			o.add(0, f, f.name)
 		}
 		starts[i+1] = len(o.keys)
 	}
 	if last := len(documents) - 1; last > 0 && conditionOf(documents[last]) == 0 {
 		earlier := slices.Sorted(slices.Values(o.keys[:starts[last]]))
-		o.overrides = slices.ContainsFunc(o.keys[starts[last]:], func(key uint64) bool {
+		o.overrides = slices.ContainsFunc(o.keys[starts[last]:], func(key nameHash) bool {
 			_, found := slices.BinarySearch(earlier, key)
 			return found
 		})
@@ -56,40 +54,34 @@ func outlineOf(documents []*document) outline {
 }
 
 // conditionOf hashes the profiles and the platform that a document is for. It is 0 if there are none.
-func conditionOf(doc *document) (hash uint64) {
+func conditionOf(doc *document) (hash nameHash) {
 	for _, key := range []string{"config.activate.on-profile", "config.activate.on-cloud-platform", "profiles"} {
-		for _, item := range doc.spring.find(key).items() {
+		for _, item := range doc.spring.items(key) {
 			if item.text() != "" {
-				hash += maphash.String(outlineSeed, item.text())
+				hash += nameHash(0).then(item.text())
 			}
 		}
 	}
 	return hash
 }
 
-func (o *outline) add(parent uint64, f field, name string) {
-	type step struct {
-		parent uint64
-		name   string
-		item   int
-	}
-	id := step{parent: parent, name: settings.Fold(f.name)}
+func (o *outline) add(parent nameHash, f field, name string) {
+	key := parent.then(settings.Fold(f.name))
 	if o.endsEmpty = f.isEmpty(); f.isScalar() {
 		for i, text := range splitList(f.text()) {
-			id.item = i
-			o.keys, o.texts, o.lastName = append(o.keys, maphash.Comparable(outlineSeed, id)), append(o.texts, text), name
+			o.keys, o.texts, o.lastName = append(o.keys, key.then(strconv.Itoa(i))), append(o.texts, text), name
 		}
 		return
 	}
-	for _, inner := range f.fields() {
+	for inner := range f.all {
 		if !f.isList() {
 			name = inner.name
 		}
-		o.add(maphash.Comparable(outlineSeed, id), inner, name)
+		o.add(key, inner, name)
 	}
 }
 
-func (o outline) lastKey() uint64 {
+func (o outline) lastKey() nameHash {
 	if len(o.keys) == 0 {
 		return 0
 	}
@@ -99,7 +91,7 @@ func (o outline) lastKey() uint64 {
 // losesEndOf reports whether o lacks keys that may have been at its end. A writer that dies loses
 // the end of a file, so one that keeps the others in their order, down to the same last key, was edited.
 func (o outline) losesEndOf(before outline) bool {
-	lost := make(map[uint64]int, len(before.keys))
+	lost := make(map[nameHash]int, len(before.keys))
 	for _, key := range before.keys {
 		lost[key]++
 	}
@@ -113,7 +105,7 @@ func (o outline) losesEndOf(before outline) bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(before.keys, func(key uint64) bool { return lost[key] > 0 }) &&
+	return slices.ContainsFunc(before.keys, func(key nameHash) bool { return lost[key] > 0 }) &&
 		(!inOrder || lost[before.lastKey()] > 0 || o.lastKey() != before.lastKey())
 }
 

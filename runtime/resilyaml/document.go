@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
-	"unicode/utf8"
 
 	"gopkg.in/yaml.v3"
 
@@ -14,90 +12,177 @@ import (
 	"github.com/resilgen/resilgen/internal/yamlsyntax"
 )
 
-// The limits on one file.
-const (
-	maxFileSize = 16 << 20
-	// maxValues bounds memory, since a value of two bytes takes hundreds to parse. 10,000 instances
-	// of 25 settings each are under it.
-	maxValues = 300_000
-	maxDepth  = 100
-	// maxAliased bounds what aliases add to a file when written out, a node counting as
-	// nodeSize bytes beside its text.
-	maxAliased = 32 << 20
-	nodeSize   = 32
-)
-
 // document is one document of a source.
 type document struct {
 	from location
 	root field
 	// spring holds the properties under the key spring, which decide what applies.
-	spring *property
+	spring propertyTable
 }
+
+// node is a key or a value, in a third of the memory that the YAML library's takes. An alias is a
+// copy of its anchor's node, with which it shares the content.
+type node struct {
+	text         string // a scalar's
+	content      []node // a list's items, or a mapping's keys and values in turn
+	line, column int32
+	repeats      int32 // for a key, the line on which its mapping already had it, or 0
+	kind         nodeKind
+	tag          nodeTag
+	anchored     bool
+}
+
+type nodeKind uint8
+
+const (
+	scalarNode nodeKind = iota
+	listNode
+	mappingNode
+)
+
+// nodeTag is what YAML takes a scalar for, where that matters.
+type nodeTag uint8
+
+const (
+	nullTag nodeTag = iota + 1
+	intTag
+	mergeTag
+)
+
+var (
+	nodeKinds = map[yaml.Kind]nodeKind{yaml.SequenceNode: listNode, yaml.MappingNode: mappingNode}
+	nodeTags  = map[string]nodeTag{"!!null": nullTag, "!!int": intTag, "!!merge": mergeTag}
+)
+
+func (n *node) position(source string) position { return position{source, n.line, n.column} }
 
 // parse splits a file into its documents, leaving out the empty ones.
 func (l *loader) parse(from location, data []byte) []*document {
-	switch {
-	case from.format == xmlFormat:
+	var tops []node
+	count := countYAML
+	switch from.format {
+	case xmlFormat:
 		l.checkXML(from, data)
-	case len(data) > maxFileSize:
-		l.addf(position{source: from.path}, "the file is larger than the limit of %d MiB", maxFileSize>>20)
-	case countValues(data, from.format) > maxValues:
-		l.addf(position{source: from.path}, "the file has more keys and list items than the limit of %d", maxValues)
-	case from.format == propertiesFormat:
-		return l.parseProperties(from, data)
+		return nil
+	case propertiesFormat:
+		count = countProperties
 	default:
-		return l.parseYAML(from, data)
 	}
-	return nil
+	values := count(data)
+	if err := l.total.add(amount{values: values}); err != nil {
+		l.stop(position{source: from.path}, err)
+		return nil
+	}
+	if from.format == propertiesFormat {
+		tops = l.parseProperties(from, data, values)
+	} else {
+		tops = l.parseYAML(from, data)
+	}
+	l.collect()
+	return l.documentsOf(from, tops...)
 }
 
-// countValues counts, without parsing, the marks that can start a key's value or a list's item.
-// Those in comments and quotes count too.
-func countValues(data []byte, format format) (count int) {
-	for i, c := range data {
-		var next byte
-		if i+1 < len(data) {
-			next = data[i+1]
-		}
-		switch {
-		case c == ',':
-			count++
-		case format == propertiesFormat:
-			if (c == '\n' || c == '\r') && next != '\n' && next != '\r' && next != '#' {
-				count++
-			}
-		case c == '[' || c == '{', (c == ':' || c == '-' || c == '?') && (next <= ' ' || next >= utf8.RuneSelf):
-			count++
-		}
+// parseYAML returns the top node of each document.
+func (l *loader) parseYAML(from location, data []byte) []node {
+	if longTagPrefix.Match(data) {
+		l.addf(position{source: from.path}, "a %%TAG directive's prefix is longer than the limit of 63 characters")
+		return nil
 	}
-	return count
-}
-
-func (l *loader) parseYAML(from location, data []byte) []*document {
-	var tops []*yaml.Node
+	var tops []node
+	c := converter{total: &l.total, anchors: map[*yaml.Node]anchor{}}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
-		var node yaml.Node
-		if err := decoder.Decode(&node); errors.Is(err, io.EOF) {
-			return l.documentsOf(from, tops...)
+		var parsed yaml.Node
+		if err := decoder.Decode(&parsed); errors.Is(err, io.EOF) {
+			return tops
 		} else if err != nil {
 			l.add(position{source: from.path}, yamlsyntax.Explain(from.path, data, err))
 			return nil
 		}
-		tops = append(tops, node.Content[0])
+		top, _, err := c.convert(parsed.Content[0])
+		if err != nil {
+			l.stop(top.position(from.path), err)
+		}
+		if !l.countDocument(from) {
+			return nil
+		}
+		tops = append(tops, top)
+	}
+}
+
+// converter makes nodes of the library's. It counts each alias as its anchor's text, so later passes
+// may follow aliases freely.
+type converter struct {
+	total   *amount
+	anchors map[*yaml.Node]anchor // those that have ended
+}
+
+type anchor struct {
+	node    node
+	written amount // with its own aliases written out
+}
+
+// convert returns the node for from, or with an error the alias that caused it. It takes from apart
+// as it goes, so that the two trees are never whole at once.
+func (c *converter) convert(from *yaml.Node) (n node, written amount, err error) {
+	if from.Kind == yaml.AliasNode {
+		a, ended := c.anchors[from.Alias]
+		a.node.line, a.node.column = int32(from.Line), int32(from.Column)
+		if !ended {
+			err = fmt.Errorf("the alias *%s stands inside its own anchor", from.Value)
+		} else if err = c.total.add(a.written); err != nil {
+			err = fmt.Errorf("with aliases written out, %w", err)
+		}
+		return a.node, a.written, err
+	}
+	n = node{text: from.Value, content: make([]node, len(from.Content)), line: int32(from.Line), column: int32(from.Column),
+		kind: nodeKinds[from.Kind], tag: nodeTags[from.Tag], anchored: from.Anchor != ""}
+	written = amountOf(n.text)
+	for i, child := range from.Content {
+		var inner amount
+		if n.content[i], inner, err = c.convert(child); err != nil {
+			return n.content[i], written, err
+		}
+		if n.kind == listNode || i%2 == 1 {
+			inner.values++
+		}
+		from.Content[i], written = nil, amount{written.size + inner.size, written.values + inner.values}
+	}
+	if n.anchored {
+		c.anchors[from] = anchor{n, written}
+	}
+	return n, written, nil
+}
+
+// markRepeats finds the keys under n that their mappings have twice.
+func markRepeats(n *node) {
+	if n.kind == mappingNode {
+		lines := make(map[string]int32, len(n.content)/2)
+		for i := 0; i < len(n.content); i += 2 {
+			if key := &n.content[i]; lines[key.text] == 0 {
+				lines[key.text] = key.line
+			} else {
+				key.repeats = lines[key.text]
+			}
+		}
+	}
+	for i := range n.content {
+		markRepeats(&n.content[i])
 	}
 }
 
 // documentsOf makes a source's documents from their top nodes, if these are within the limits.
-func (l *loader) documentsOf(from location, tops ...*yaml.Node) (documents []*document) {
-	size := sizer{anchors: map[*yaml.Node]extent{}}
-	for _, top := range tops {
-		if _, culprit, err := size.measure(top, 0); err != nil {
-			l.addf(position{from.path, culprit.Line, culprit.Column}, "%w", err)
+func (l *loader) documentsOf(from location, tops ...node) (documents []*document) {
+	for i := range tops {
+		top := &tops[i]
+		if culprit, err := checkShape(top, 0); err != nil {
+			l.addf(culprit.position(from.path), "%w", err)
 			return nil
 		}
-		root := field{source: from.path, key: top, value: unalias(top)}
+		if from.format == yamlFormat {
+			markRepeats(top)
+		}
+		root := field{source: from.path, key: top, value: top}
 		if root.isEmpty() {
 			continue
 		}
@@ -105,60 +190,13 @@ func (l *loader) documentsOf(from location, tops ...*yaml.Node) (documents []*do
 			l.addf(root.position(), "want YAML keys such as %q, each followed by a colon and a space, or a file whose name ends with .properties", settings.Roots[0])
 			continue
 		}
-		doc := &document{from: from, root: root, spring: &property{}}
-		for _, f := range root.fields() {
+		doc := &document{from: from, root: root}
+		for f := range root.all {
 			if settings.Fold(f.name) == "spring" {
-				doc.spring.add(f)
+				doc.spring.add(0, f)
 			}
 		}
 		documents = append(documents, doc)
 	}
 	return documents
-}
-
-// extent is the size and height of a node with its aliases written out.
-type extent struct{ size, height int }
-
-// sizer enforces the limits on nesting and aliases, so that later passes may follow aliases freely.
-type sizer struct {
-	anchors map[*yaml.Node]extent // of the anchored nodes that have ended
-	aliased int
-}
-
-var errTooDeep = fmt.Errorf("keys are nested deeper than the limit of %d levels", maxDepth)
-
-func (s *sizer) measure(node *yaml.Node, depth int) (e extent, culprit *yaml.Node, err error) {
-	if node.Kind == yaml.AliasNode {
-		e, ended := s.anchors[node.Alias]
-		s.aliased += e.size
-		switch {
-		case !ended:
-			return e, node, fmt.Errorf("the alias *%s stands inside its own anchor", node.Value)
-		case s.aliased > maxAliased:
-			return e, node, fmt.Errorf("aliases expand the file by more than the limit of %d MiB", maxAliased>>20)
-		case depth+e.height > maxDepth:
-			return e, node, errTooDeep
-		}
-		return e, nil, nil
-	}
-	if depth > maxDepth {
-		return e, node, errTooDeep
-	}
-	e.size = nodeSize + len(node.Value)
-	for i, child := range node.Content {
-		levels := 1
-		if node.Kind == yaml.MappingNode {
-			key := unalias(node.Content[i&^1]).Value
-			levels += strings.Count(key, ".") + strings.Count(key, "[")
-		}
-		inner, culprit, err := s.measure(child, depth+levels)
-		if err != nil {
-			return e, culprit, err
-		}
-		e = extent{e.size + inner.size, max(e.height, inner.height+levels)}
-	}
-	if node.Anchor != "" {
-		s.anchors[node] = e
-	}
-	return e, nil, nil
 }

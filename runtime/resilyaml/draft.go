@@ -1,6 +1,7 @@
 package resilyaml
 
 import (
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,9 +19,11 @@ const maxEntries = 50_000
 type draft struct {
 	*problems
 	sections [settings.NumSections]draftSection
-	layer    int // counts the documents, and then the environment
-	entries  int // counts what maxEntries bounds
+	layer    int32 // counts the documents, and then the environment
+	entries  int   // counts what maxEntries bounds
 	found    bool
+	// health has the values of the healthSwitches.
+	health [len(healthSwitches)]*draftValue
 }
 
 type draftSection struct {
@@ -32,6 +35,7 @@ type draftSection struct {
 type draftEntry struct {
 	at          position
 	values      map[string]*draftValue // by the Key of a setting or of an older key
+	base        *draftValue            // that of baseConfig, once the values are built
 	anySpelling bool
 	// keys and scopes are nil until an instance's entry has them.
 	keys, scopes map[string]*draftEntry
@@ -39,21 +43,20 @@ type draftEntry struct {
 
 type draftValue struct {
 	at    position
-	layer int
 	texts []string // one, unless it is a list
 	// indexes is set for a list given item by item, as "key[0]".
 	indexes map[string]position
-	merged  bool
 	err     error // what is wrong with the text, should it win
+	layer   int32
+	merged  bool
 }
 
 func (d *draft) addDocument(doc *document) {
 	d.layer++
 	afterRoot := false
-	top := doc.root.fields()
-	d.checkManifest(top)
-	d.checkOthers(top, doc.from.format == propertiesFormat)
-	for _, f := range top {
+	d.checkManifest(doc.root)
+	d.checkOthers(doc.root, doc.from.format == propertiesFormat)
+	for f := range doc.root.all {
 		// A line of ours that is indented with odd spaces lands at the top, among the keys of others.
 		afterRoot = isRoot(f) || afterRoot && hasOddIndent(f)
 		if afterRoot && d.checkKey(f) {
@@ -89,24 +92,30 @@ func (d *draft) checkKey(f field) bool {
 	return false
 }
 
-// fieldsOf returns the keys under f, and reports f if it holds anything else. want names such keys.
-func (d *draft) fieldsOf(f field, want string) []field {
+// fieldsOf yields the keys under f, and reports f if it holds anything else. want names such keys.
+func (d *draft) fieldsOf(f field, want string) iter.Seq[field] {
+	return func(yield func(field) bool) {
+		if d.checkHasFields(f, want) {
+			f.all(func(inner field) bool { return !d.givenUp() && (!d.checkKey(inner) || yield(inner)) })
+		}
+	}
+}
+
+func (d *draft) checkHasFields(f field, want string) bool {
 	switch {
-	case d.givenUp():
 	case f.hasFields():
-		return slices.DeleteFunc(f.fields(), func(inner field) bool { return !d.checkKey(inner) })
-	case f.isList() && len(f.value.Content) > 0:
+		return true
+	case f.isList() && len(f.value.content) > 0:
 		d.addf(f.position(), "%s: want %s under it, not a list; remove the dashes", f.name, want)
 	case f.isScalar() && !f.isEmpty():
 		d.addf(f.position(), "%s: want %s under it, each followed by a colon and a space, not the value %q", f.name, want, f.text())
 	}
-	return nil
+	return false
 }
 
 func (d *draft) addRoot(root field) {
-	sections := d.fieldsOf(root, "sections such as retry")
-	d.found = d.found || root.hasFields() && len(sections) == 0 // "{}" says so on purpose.
-	for _, f := range sections {
+	d.found = d.found || root.isEmptyMapping() // "{}" says so on purpose.
+	for f := range d.fieldsOf(root, "sections such as retry") {
 		if p, ok := policyOf(f.name); ok {
 			d.addSection(p, f)
 		} else if !oneOf(f.name, settings.JVMSections...) {
@@ -125,14 +134,14 @@ func (d *draft) addSection(p settings.Policy, section field) {
 	if s.instances == nil {
 		*s = draftSection{templates: map[string]*draftEntry{}, instances: map[string]*draftEntry{}, tags: map[string]*draftValue{}}
 	}
-	for _, f := range d.fieldsOf(section, "instances or configs") {
+	for f := range d.fieldsOf(section, "instances or configs") {
 		switch {
 		case oneOf(f.name, p.InstancesKeys()...):
 			d.addEntries(p, s.instances, f, ofInstance)
 		case oneOf(f.name, settings.TemplatesKey):
 			d.addEntries(p, s.templates, f, ofTemplate)
 		case oneOf(f.name, settings.TagsKey):
-			for _, tag := range d.fieldsOf(f, "labels and their values") {
+			for tag := range d.fieldsOf(f, "labels and their values") {
 				for tag.rest != "" {
 					tag = tag.extend()
 				}
@@ -156,14 +165,11 @@ func isSwitch(p settings.Policy, key string) bool {
 
 // isMetricsSwitch tells Micrometer's switches from a misplaced instance that is called metrics.
 func isMetricsSwitch(f field) bool {
-	return !slices.ContainsFunc(f.fields(), func(inner field) bool { return !oneOf(inner.name, "enabled", "legacy") })
+	return !f.holds(func(inner field) bool { return !oneOf(inner.name, "enabled", "legacy") })
 }
 
 func (d *draft) addEntries(p settings.Policy, entries map[string]*draftEntry, group field, kind entryKind) {
-	for _, f := range d.fieldsOf(group, "names") {
-		if d.givenUp() {
-			return
-		}
+	for f := range d.fieldsOf(group, "names") {
 		if f = wholeName(p, f); kind == ofKey {
 			f = withBrackets(f)
 		}
@@ -184,11 +190,11 @@ func (d *draft) addEntries(p settings.Policy, entries map[string]*draftEntry, gr
 			entry = &draftEntry{at: f.position(), values: map[string]*draftValue{}}
 			entries[f.name] = entry
 		}
-		for _, value := range d.fieldsOf(f, "settings") {
+		for value := range d.fieldsOf(f, "settings") {
 			switch s := fileSetting(p, value.name); {
 			case oneOf(value.name, settings.KeysKey, settings.ScopesKey):
 				d.addOverrides(p, entry, value, kind)
-			case isEmptyTags(value) || d.givenUp():
+			case isEmptyTags(value):
 			case s == nil:
 				d.addf(value.position(), "%s: %s", value.name, unknownSetting(p, value))
 			case kind == ofKey && !s.VariesByKey():
@@ -208,8 +214,8 @@ func isEmptyTags(f field) bool {
 // wholeName takes an entry's name to the end of a dotted key, since names such as
 // pkg.Interface.Method hold dots. A key that is given a value keeps its last step as the setting.
 func wholeName(p settings.Policy, f field) field {
-	for f.rest != "" && !strings.Contains(unalias(f.key).Value, "["+f.name+"]") {
-		next := f.fields()[0]
+	for f.rest != "" && !strings.Contains(f.key.text, "["+f.name+"]") {
+		next := f.nextStep()
 		if next.rest == "" && !next.hasFields() && (!next.isEmpty() || fileSetting(p, next.name) != nil) ||
 			isEmptyTags(next) || strings.HasPrefix(next.rest, "[") {
 			break
@@ -260,10 +266,9 @@ func (d *draft) valueOf(f field, s *settings.Setting) *draftValue {
 		value.texts, value.err = []string{f.text()}, f.checkOctal()
 		return value
 	}
-	items := f.fields()
 	if s == nil || !s.Type.NamesCode() {
 		at := f.position()
-		if len(items) > 0 {
+		if items := f.fields(); len(items) > 0 {
 			at = items[0].position()
 		}
 		d.addf(at, "%s: want one value on the key's own line%s", f.name, valueHint(f, s))
@@ -272,7 +277,7 @@ func (d *draft) valueOf(f field, s *settings.Setting) *draftValue {
 	if !f.isList() {
 		value.indexes = map[string]position{}
 	}
-	for _, item := range items {
+	for item := range f.all {
 		if _, err := strconv.ParseUint(item.name, 10, 31); err != nil || !item.isScalar() {
 			d.addf(item.position(), `%s: want a list of names, each on a line that starts with "- "`, f.name)
 			return nil

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"gopkg.in/yaml.v3"
-
 	"github.com/resilgen/resilgen/internal/settings"
 )
 
@@ -62,26 +60,25 @@ func (l *loader) springJSON() []*document {
 }
 
 // jsonNode leaves out the keys that are null, which in Spring override nothing.
-func jsonNode(value any) *yaml.Node {
-	node := &yaml.Node{Kind: yaml.ScalarNode}
+func jsonNode(value any) (n node) {
 	switch value := value.(type) {
 	case nil:
 	case map[string]any:
-		node.Kind = yaml.MappingNode
+		n.kind = mappingNode
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			if value[key] != nil {
-				node.Content = append(node.Content, jsonNode(key), jsonNode(value[key]))
+				n.content = append(n.content, jsonNode(key), jsonNode(value[key]))
 			}
 		}
 	case []any:
-		node.Kind = yaml.SequenceNode
+		n.kind = listNode
 		for _, item := range value {
-			node.Content = append(node.Content, jsonNode(item))
+			n.content = append(n.content, jsonNode(item))
 		}
 	default:
-		node.Value = fmt.Sprint(value)
+		n.text = fmt.Sprint(value)
 	}
-	return node
+	return n
 }
 
 // stray is a variable that looks like an override and is none. That is a mistake unless a placeholder reads it.
@@ -121,7 +118,7 @@ type override struct {
 // field makes the variable look like a dotted key of a file.
 func (o override) field(name, rest string) field {
 	return field{name: name, rest: rest, source: "$" + o.variable,
-		key: &yaml.Node{Value: name + rest}, value: &yaml.Node{Kind: yaml.ScalarNode, Value: o.text}}
+		key: &node{text: name + rest}, value: &node{text: o.text}}
 }
 
 // apply takes the words after the root. An underscore may stand for a dot or for a dash.

@@ -2,10 +2,9 @@ package resilyaml
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
-
-	"gopkg.in/yaml.v3"
 )
 
 // field is one step down a document. It hides the difference between "a.b: 1" and "a: {b: 1}":
@@ -15,98 +14,130 @@ type field struct {
 	// rest is what a dotted key holds after name, such as ".b" or "[0]".
 	rest       string
 	source     string
-	key, value *yaml.Node // value belongs to the key's last step, and is never an alias
+	key, value *node // value belongs to the key's last step
 	// merged marks what came through "<<", and so gives way to a key that is written out.
 	merged bool
 	// repeats is the line on which the same mapping already had this key, or 0.
-	repeats int
+	repeats int32
 }
 
-func (f field) position() position { return position{f.source, f.key.Line, f.key.Column} }
+func (f field) position() position { return f.key.position(f.source) }
 
-func (f field) isScalar() bool { return f.rest == "" && f.value.Kind == yaml.ScalarNode }
+func (f field) isScalar() bool { return f.rest == "" && f.value.kind == scalarNode }
 
-func (f field) isList() bool { return f.rest == "" && f.value.Kind == yaml.SequenceNode }
+func (f field) isList() bool { return f.rest == "" && f.value.kind == listNode }
 
-func (f field) hasFields() bool { return f.rest != "" || f.value.Kind == yaml.MappingNode }
+func (f field) hasFields() bool { return f.rest != "" || f.value.kind == mappingNode }
 
 func (f field) isEmpty() bool { return f.isScalar() && f.text() == "" }
 
+func (f field) isEmptyMapping() bool {
+	return f.rest == "" && f.value.kind == mappingNode && len(f.value.content) == 0
+}
+
+// holds reports whether any of the fields in f passes a test.
+func (f field) holds(test func(field) bool) bool {
+	for inner := range f.all {
+		if test(inner) {
+			return true
+		}
+	}
+	return false
+}
+
 // text is a scalar's value, with null as "".
 func (f field) text() string {
-	if f.value.Tag == "!!null" {
+	if f.value.tag == nullTag {
 		return ""
 	}
-	return f.value.Value
+	return f.value.text
 }
 
 // checkOctal refuses a number such as 010, which YAML 1.1 and so Spring read as 8, and people as 10.
 func (f field) checkOctal() error {
-	if f.value.Tag != "!!int" {
+	if f.value.tag != intTag {
 		return nil
 	}
-	digits := strings.ReplaceAll(strings.TrimLeft(f.value.Value, "+-"), "_", "")
+	digits := strings.ReplaceAll(strings.TrimLeft(f.value.text, "+-"), "_", "")
 	if octal, err := strconv.ParseUint(digits, 8, 64); err == nil && digits[0] == '0' && octal > 7 {
-		return fmt.Errorf("%s is octal to Spring, which reads it as %d; write %[2]d or %s, or quote it", f.value.Value, octal, strings.TrimLeft(digits, "0"))
+		return fmt.Errorf("%s is octal to Spring, which reads it as %d; write %[2]d or %s, or quote it", f.value.text, octal, strings.TrimLeft(digits, "0"))
 	}
 	return nil
 }
 
-// fields returns what f holds. The items of a list are named by their index.
-func (f field) fields() []field {
+// all yields what f holds. The items of a list are named by their index.
+func (f field) all(yield func(field) bool) {
 	switch {
 	case f.rest != "":
-		f.name, f.rest = cutStep(strings.TrimLeft(f.rest, ".")) // To Spring, two dots are one.
-		f.repeats = 0
-		return []field{f}
+		yield(f.nextStep())
 	case f.isList():
-		items := make([]field, len(f.value.Content))
-		for i, item := range f.value.Content {
-			items[i] = field{name: strconv.Itoa(i), source: f.source, key: item, value: unalias(item), merged: f.merged}
+		for i := range f.value.content {
+			item := &f.value.content[i]
+			if !yield(field{name: strconv.Itoa(i), source: f.source, key: item, value: item, merged: f.merged}) {
+				return
+			}
 		}
-		return items
 	default:
-		return f.appendMapping(make([]field, 0, len(f.value.Content)/2), f.value, map[string]*yaml.Node{})
+		f.allOfMapping(f.value, nil, yield)
 	}
 }
 
-// appendMapping adds a mapping's own keys, and then those that it merges in and does not override.
-func (f field) appendMapping(fields []field, mapping *yaml.Node, seen map[string]*yaml.Node) []field {
-	var bases []*yaml.Node
-	for i := 0; i+1 < len(mapping.Content); i += 2 {
-		key, value := mapping.Content[i], unalias(mapping.Content[i+1])
-		if key.Tag == "!!merge" {
+// fields collects all that f holds.
+func (f field) fields() []field { return slices.Collect(f.all) }
+
+// nextStep returns the one field that the rest of a dotted key makes.
+func (f field) nextStep() field {
+	f.name, f.rest = cutStep(strings.TrimLeft(f.rest, ".")) // To Spring, two dots are one.
+	f.repeats = 0
+	return f
+}
+
+// allOfMapping yields a mapping's own keys, and then those that it merges in and does not override.
+// seen is nil for f's own mapping, and else has the keys that came before.
+func (f field) allOfMapping(mapping *node, seen map[string]bool, yield func(field) bool) bool {
+	var bases []*node
+	for i := 0; i+1 < len(mapping.content); i += 2 {
+		key, value := &mapping.content[i], &mapping.content[i+1]
+		if key.tag == mergeTag {
 			if merged, ok := mergedMappings(value); ok {
 				bases = append(bases, merged...)
 				continue
 			}
 		}
-		text := unalias(key).Value
-		child := field{source: f.source, key: key, value: value, merged: f.merged}
-		if first := seen[text]; first == nil {
-			seen[text] = key
-		} else if mapping != f.value {
-			continue
-		} else {
-			child.repeats = first.Line
+		child := field{source: f.source, key: key, value: value, merged: f.merged, repeats: key.repeats}
+		if seen != nil {
+			if seen[key.text] {
+				continue
+			}
+			seen[key.text] = true
 		}
-		child.name, child.rest = cutStep(text)
-		fields = append(fields, child)
+		if child.name, child.rest = cutStep(key.text); !yield(child) {
+			return false
+		}
+	}
+	if seen == nil && bases != nil {
+		seen = map[string]bool{}
+		for i := 0; i < len(mapping.content); i += 2 {
+			seen[mapping.content[i].text] = true
+		}
 	}
 	f.merged = true
 	for _, base := range bases {
-		fields = f.appendMapping(fields, base, seen)
+		if !f.allOfMapping(base, seen, yield) {
+			return false
+		}
 	}
-	return fields
+	return true
 }
 
 // mergedMappings reads the value of "<<", which must be a mapping or a list of them.
-func mergedMappings(value *yaml.Node) (mappings []*yaml.Node, ok bool) {
-	if value.Kind != yaml.SequenceNode {
-		return []*yaml.Node{value}, value.Kind == yaml.MappingNode
+func mergedMappings(value *node) (mappings []*node, ok bool) {
+	if value.kind != listNode {
+		return []*node{value}, value.kind == mappingNode
 	}
-	for _, item := range value.Content {
-		if item = unalias(item); item.Kind != yaml.MappingNode {
+	for i := range value.content {
+		item := &value.content[i]
+		if item.kind != mappingNode {
 			return nil, false
 		}
 		mappings = append(mappings, item)
@@ -134,11 +165,4 @@ func (f field) extend() field {
 	f.name += f.rest[:len(f.rest)-len(rest)]
 	f.rest = rest
 	return f
-}
-
-func unalias(node *yaml.Node) *yaml.Node {
-	if node.Kind == yaml.AliasNode {
-		return node.Alias
-	}
-	return node
 }

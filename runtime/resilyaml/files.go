@@ -11,8 +11,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-
-	"gopkg.in/yaml.v3"
 )
 
 // format says how a source's content is read.
@@ -41,7 +39,7 @@ type parsedFile struct {
 // file reads and parses a source, once in a load.
 func (l *loader) file(at location) parsedFile {
 	file, ok := l.files[at]
-	if ok {
+	if ok || l.stopped {
 		return file
 	}
 	if at.format == treeFormat {
@@ -55,9 +53,34 @@ func (l *loader) file(at location) parsedFile {
 
 // provide stands in for the reading of a source that is in memory.
 func (l *loader) provide(at location, data []byte) {
-	if _, ok := l.files[at]; !ok {
+	if _, ok := l.files[at]; !ok && l.admit(at.path, data) {
 		l.files[at] = parsedFile{data: data, documents: l.parse(at, data)}
 	}
+}
+
+// read returns what readPath does, and the same each time. Past a limit it returns nothing.
+func (l *loader) read(path string) ([]byte, error) {
+	file, ok := l.contents[path]
+	if ok || l.stopped {
+		return file.data, file.err
+	}
+	if l.paths += 1 + len(path)/256; l.paths > maxPaths { // A long one takes the memory of several.
+		l.stop(position{source: path}, fmt.Errorf("imports and profiles stand for more files than the limit of %d", maxPaths))
+		return nil, nil
+	}
+	if file.data, file.err = l.readSource(path); !l.admit(path, file.data) {
+		return nil, nil
+	}
+	l.contents[path] = file
+	return file.data, file.err
+}
+
+// admit reports whether there is room for a source's content.
+func (l *loader) admit(source string, data []byte) bool {
+	if err := l.total.add(amount{size: len(data)}); err != nil {
+		l.stop(position{source: source}, err)
+	}
+	return !l.stopped
 }
 
 // mentions reports whether a file has a placeholder for the variable, even one that is not in force.
@@ -86,7 +109,7 @@ func (l *loader) list(folder string) ([]string, error) {
 // the value. Such folders mostly hold secrets, so others' files are left until a placeholder names them.
 func (l *loader) readTree(at location) ([]*document, error) {
 	const maxFiles = 10_000 // It also ends a loop of links.
-	top := &yaml.Node{Kind: yaml.MappingNode}
+	var files []string
 	for queue, seen := []string{""}, 0; len(queue) > 0; queue = queue[1:] {
 		names, err := l.list(at.path + queue[0])
 		if err != nil {
@@ -98,15 +121,18 @@ func (l *loader) readTree(at location) ([]*document, error) {
 		for _, name := range names {
 			if name = queue[0] + name; isFolder(name) {
 				queue = append(queue, name)
-				continue
+			} else {
+				files = append(files, name)
 			}
-			key, value := strings.ReplaceAll(name, "/", "."), &yaml.Node{Kind: yaml.ScalarNode}
-			top.Content = append(top.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: key}, value)
-			l.unread[value] = at.path + name
-			if first, _ := cutStep(key); isRoot(field{name: first}) || oneOf(first, "spring") {
-				if err := l.fill(value); err != nil {
-					return nil, err
-				}
+		}
+	}
+	top := node{kind: mappingNode, content: make([]node, 2*len(files))}
+	for i, name := range files {
+		key, value := &top.content[2*i], &top.content[2*i+1]
+		key.text, l.unread[value] = strings.ReplaceAll(name, "/", "."), at.path+name
+		if first, _ := cutStep(key.text); isRoot(field{name: first}) || oneOf(first, "spring") {
+			if err := l.fill(value); err != nil {
+				return nil, err
 			}
 		}
 	}
@@ -114,14 +140,17 @@ func (l *loader) readTree(at location) ([]*document, error) {
 }
 
 // fill reads a value of a config tree, if it is one and has not been read.
-func (l *loader) fill(value *yaml.Node) error {
+func (l *loader) fill(value *node) error {
 	name, ok := l.unread[value]
 	if !ok {
 		return nil
 	}
 	data, err := l.read(name)
 	if err == nil {
-		value.Value = strings.TrimRight(string(data), "\r\n")
+		err = l.total.add(amount{values: bytes.Count(data, []byte(","))})
+	}
+	if err == nil {
+		value.text = strings.TrimRight(string(data), "\r\n")
 		delete(l.unread, value)
 	}
 	return err
@@ -151,8 +180,8 @@ func (o *options) readPath(name string) ([]byte, opened, error) {
 	}
 	defer file.Close()
 	if !isFolder(name) {
-		// One byte past the limit is enough for the parser to refuse the file.
-		data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+		// One byte past the limit is enough for the loader to refuse the file.
+		data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
 		info, statErr := file.Stat()
 		if err == nil {
 			err = statErr

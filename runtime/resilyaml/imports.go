@@ -124,7 +124,7 @@ func (l *loader) configFolders(layers []string) []candidate {
 // empty to the working directory.
 func (l *loader) targetsOf(key string, items []*field, beside string) (targets []target) {
 	for _, item := range items {
-		for rest := item.text(); rest != ""; {
+		for rest := item.text(); rest != "" && !l.stopped; {
 			written := rest
 			if comma := indexOutsideBraces(rest, ','); comma >= 0 {
 				written = rest[:comma]
@@ -132,6 +132,9 @@ func (l *loader) targetsOf(key string, items []*field, beside string) (targets [
 			rest = strings.TrimPrefix(rest[len(written):], ",")
 			text, err := l.placeholders.expand(written)
 			for _, group := range splitList(text) {
+				if l.stopped {
+					return nil
+				}
 				targets = append(targets, l.targetOf(item.position(), key, group, beside))
 			}
 			if err == nil {
@@ -153,6 +156,10 @@ func (l *loader) targetOf(at position, key, group, beside string) target {
 	t := target{at: at, label: key + ": " + group}
 	for name := range strings.SplitSeq(group, ";") {
 		if name, optional := strings.CutPrefix(strings.TrimSpace(name), "optional:"); name != "" {
+			if l.imports++; l.imports > maxImports {
+				l.stop(at, fmt.Errorf("%s: there are more imports than the limit of %d", key, maxImports))
+				break
+			}
 			err := l.addImport(&t, name, beside, optional || strings.HasPrefix(group, "optional:"))
 			t.err = cmp.Or(t.err, err)
 		}

@@ -9,8 +9,6 @@ package resilyaml
 import (
 	"os"
 
-	"gopkg.in/yaml.v3"
-
 	"github.com/resilgen/resilgen/runtime/resil"
 )
 
@@ -19,8 +17,11 @@ import (
 // (application-prod.yml for application.yml), what these import, and the environment's overrides.
 // A remote import, such as configserver:, is skipped, with a warning through log/slog.
 //
-// A file may have 16 MiB, 300,000 keys and list items, and 100 levels. Aliases may expand to 32 MiB
-// and placeholders to 64 MiB. There may be 100 active profiles, 100 templates in a chain of
+// The files together may have 16 MiB and 300,000 keys, list items, anchors and comments. A long
+// comment counts as several, and an alias or a placeholder as what it stands for. They may hold
+// 50,000 instances, templates, keys and scopes, 20,000 documents and 1,000 imports, and with their
+// profiles stand for 20,000 files. A key or a value may have 1 MiB and be 100 levels deep.
+// Placeholders may read 64 MiB. There may be 100 active profiles, 100 templates in a chain of
 // baseConfig, and 10,000 files in a configtree: import. An error lists at most 200 mistakes.
 //
 // Names of errors and predicates are checked later, by the registry that is given the result.
@@ -41,17 +42,21 @@ func Parse(data []byte, options ...Option) (*resil.Config, error) {
 // loader is the state of one load.
 type loader struct {
 	options
-	problems
-	main location
-	// read returns what readPath does, and the same each time.
-	read  func(path string) ([]byte, error)
-	env   environment
-	files map[location]parsedFile
+	*problems
+	main       location
+	readSource func(path string) ([]byte, error)
+	contents   map[string]parsedFile // what readSource returned
+	env        environment
+	files      map[location]parsedFile
 	// unread has the paths of the values of config trees that nothing has needed yet.
-	unread map[*yaml.Node]string
+	unread map[*node]string
 	// placeholders reads the documents that are known to apply so far.
 	placeholders *placeholders
 	platform     string // the cloud platform, folded
+	// These count what the limits bound.
+	total                     amount
+	documents, imports, paths int
+	collected                 int // total.values at the last collection
 	// found is set once a file has said anything under one of our roots.
 	found   bool
 	skipped []remoteImport
@@ -62,27 +67,24 @@ func newLoader(o options, main location, read func(path string) ([]byte, error))
 	if !o.hasEnviron {
 		environ = os.Environ()
 	}
-	l := &loader{options: o, main: main, env: newEnvironment(environ), files: map[location]parsedFile{}, unread: map[*yaml.Node]string{}}
-	contents := map[string]parsedFile{}
-	l.read = func(path string) ([]byte, error) {
-		file, ok := contents[path]
-		if !ok {
-			file.data, file.err = read(path)
-			contents[path] = file
-		}
-		return file.data, file.err
-	}
-	l.placeholders = &placeholders{env: l.env, fill: l.fill, used: map[string]bool{}}
+	l := &loader{options: o, problems: &problems{}, main: main, readSource: read, env: newEnvironment(environ),
+		contents: map[string]parsedFile{}, files: map[location]parsedFile{}, unread: map[*node]string{}}
+	l.placeholders = &placeholders{env: l.env, fill: l.fill, used: map[string]bool{}, total: &l.total}
 	return l
 }
 
 func (l *loader) loadAndWarn() (*resil.Config, error) {
-	cfg, err := l.load()
+	d, err := l.draft()
 	logSkipped(l.skipped)
-	return cfg, err
+	if err != nil {
+		return nil, err
+	}
+	return d.build()
 }
 
-func (l *loader) load() (*resil.Config, error) {
+// draft reads the sources. The result does not refer to the loader, so the memory of the files can
+// be used again for the configuration.
+func (l *loader) draft() (*draft, error) {
 	fromJSON := l.springJSON()
 	for _, doc := range fromJSON {
 		l.placeholders.json.add(doc.root)
@@ -94,7 +96,7 @@ func (l *loader) load() (*resil.Config, error) {
 		return nil, err
 	}
 
-	d := &draft{problems: &l.problems}
+	d := &draft{problems: l.problems}
 	for _, doc := range documents {
 		d.addDocument(doc)
 	}
@@ -103,18 +105,17 @@ func (l *loader) load() (*resil.Config, error) {
 	for _, doc := range fromJSON {
 		d.addDocument(doc)
 	}
-	if d.entries > maxEntries {
+	if d.entries > maxEntries || l.stopped {
 		return nil, l.err()
 	}
-	cfg := d.build(l.placeholders)
+	d.findHealthSwitches(l.placeholders)
+	if d.expand(l.placeholders); l.stopped {
+		return nil, l.err()
+	}
 	for _, s := range strays {
 		if !l.placeholders.used[s.variable] && !l.mentions(s.variable) {
 			l.addf(position{source: "$" + s.variable}, "%s", s.problem)
 		}
 	}
-	if err := l.err(); err != nil {
-		return nil, err
-	}
-	cfg.SetClasses(classes())
-	return (*resil.Config)(cfg), nil
+	return d, nil
 }

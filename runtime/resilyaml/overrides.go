@@ -48,7 +48,7 @@ func (d *draft) addOverrides(p settings.Policy, entry *draftEntry, f field, kind
 // withBrackets takes a key such as the address "[::1]:443" as it is written, since its brackets are
 // not Spring's.
 func withBrackets(f field) field {
-	if whole := "[" + f.name + "]" + f.rest; strings.HasPrefix(f.rest, ":") && unalias(f.key).Value == whole {
+	if whole := "[" + f.name + "]" + f.rest; strings.HasPrefix(f.rest, ":") && f.key.text == whole {
 		f.name, f.rest = whole, ""
 	}
 	return f

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"gopkg.in/yaml.v3"
 )
 
-// maxSubstituted bounds the text that placeholders read in one load, each counting as nodeSize
-// bytes beside its text.
-const maxSubstituted = 64 << 20
+// maxSubstituted bounds the text that placeholders read in one load, and so its time. Each counts as
+// placeholderSize bytes beside its text.
+const (
+	maxSubstituted  = 64 << 20
+	placeholderSize = 32
+)
 
 // placeholders replaces ${NAME} and ${NAME:default} from the environment, and then from the documents.
 type placeholders struct {
@@ -19,9 +20,10 @@ type placeholders struct {
 	json propertyIndex // SPRING_APPLICATION_JSON, which wins over the other variables
 	all  propertyIndex // the documents' values
 	// fill reads a value that was left unread.
-	fill  func(*yaml.Node) error
+	fill  func(*node) error
 	used  map[string]bool // the variables that were read
 	spent int
+	total *amount // of the load
 }
 
 // use replaces the documents, which come weakest first.
@@ -36,15 +38,22 @@ func (p *placeholders) expand(text string) (string, error) {
 	if !strings.Contains(text, "${") {
 		return text, nil
 	}
-	return p.expandWithin(text, nil, 0)
+	text, err := p.expandWithin(text, nil, 0)
+	if err != nil {
+		return "", err
+	}
+	if err := p.total.add(amountOf(text)); err != nil {
+		return "", fmt.Errorf("with placeholders filled in, %w", err)
+	}
+	return text, nil
 }
 
 // expandWithin expands text that is part of the values of the names in open.
 func (p *placeholders) expandWithin(text string, open []string, depth int) (string, error) {
-	if p.spent > maxSubstituted-nodeSize-len(text) {
+	if p.spent > maxSubstituted-placeholderSize-len(text) {
 		return "", fmt.Errorf("placeholders expand to more than the limit of %d MiB", maxSubstituted>>20)
 	}
-	p.spent += nodeSize + len(text)
+	p.spent += placeholderSize + len(text)
 	if depth > maxDepth {
 		return "", fmt.Errorf("placeholders are nested deeper than the limit of %d levels", maxDepth)
 	}
@@ -57,11 +66,14 @@ func (p *placeholders) expandWithin(text string, open []string, depth int) (stri
 		}
 		end := indexOutsideBraces(inside, '}')
 		if end < 0 {
-			return "", fmt.Errorf("%q lacks its closing brace", "${"+inside)
+			return "", fmt.Errorf("%.200q lacks its closing brace", "${"+inside)
 		}
 		value, err := p.substitute(inside[:end], open, depth+1)
 		if err != nil {
 			return "", err
+		}
+		if out.Len()+len(value) > maxText {
+			return "", fmt.Errorf("with placeholders filled in, %w", errTooLong)
 		}
 		out.WriteString(value)
 		text = inside[end+1:]
@@ -80,20 +92,20 @@ func (p *placeholders) substitute(inside string, open []string, depth int) (stri
 	}
 	name = strings.TrimSpace(name)
 	if slices.Contains(open, name) {
-		return "", fmt.Errorf("${%s} refers to itself", name)
+		return "", fmt.Errorf("${%.200s} refers to itself", name)
 	}
 	found := p.lookup(name)
 	if found == nil && colon < 0 { // Spring would not start, so another spelling contradicts nothing.
-		found = p.all.relaxed.find(name).value()
+		found = p.all.table(name, false).value(name)
 	}
 	if found != nil {
 		if err := cmp.Or(p.fill(found.value), found.checkOctal(), checkReadable(found.text())); err != nil {
-			return "", fmt.Errorf("${%s}: %w", name, err)
+			return "", fmt.Errorf("${%.200s}: %w", name, err)
 		}
 		return p.expandWithin(found.text(), append(open, name), depth)
 	}
 	if colon < 0 {
-		return "", fmt.Errorf("${%s} is neither in the environment nor in the file; set it, or give a default as in ${%[1]s:value}", name)
+		return "", fmt.Errorf("${%.200s} is neither in the environment nor in the file; set it, or give a default as in ${%.200[1]s:value}", name)
 	}
 	return p.expandWithin(inside[colon+1:], open, depth)
 }
@@ -103,12 +115,12 @@ func (p *placeholders) lookup(name string) *field {
 	if found := p.outside(name); found != nil {
 		return found
 	}
-	return p.all.find(name).value()
+	return p.all.tableFor(name).value(name)
 }
 
 // outside returns the value that the environment gives a property, or nil.
 func (p *placeholders) outside(name string) *field {
-	if found := p.json.find(name).value(); found != nil {
+	if found := p.json.tableFor(name).value(name); found != nil {
 		return found
 	}
 	variable, ok := p.env.variableFor(name)
@@ -121,7 +133,7 @@ func (p *placeholders) outside(name string) *field {
 
 // outsideList is outside for a list, which may be given item by item, as SPRING_PROFILES_ACTIVE_0.
 func (p *placeholders) outsideList(name string) (items []*field) {
-	if items := p.json.find(name).items(); items != nil {
+	if items := p.json.tableFor(name).items(name); items != nil {
 		return items
 	}
 	if whole := p.outside(name); whole != nil {

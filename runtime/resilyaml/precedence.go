@@ -30,6 +30,7 @@ type gathering struct {
 // round, and reports nothing about imports.
 func (l *loader) gather(profiles *profileSet) []*document {
 	g := gathering{loader: l, loaded: map[location]bool{}}
+	l.imports = 0
 	var starts []*importer
 	for _, t := range l.givenTargets() {
 		starts = append(starts, &importer{targets: []target{t}, applies: true})
@@ -97,7 +98,7 @@ func (g *gathering) activate(importers []*importer) {
 		if im.doc.from.inMemory || im.doc.from.format == treeFormat {
 			beside = ""
 		}
-		im.targets = g.targetsOf("spring.config.import", im.doc.spring.find("config.import").items(), beside)
+		im.targets = g.targetsOf("spring.config.import", im.doc.spring.items("config.import"), beside)
 	}
 }
 
@@ -108,6 +109,9 @@ func (g *gathering) importAll(targets []target) (imported []*importer) {
 		profiles = append(profiles, g.profiles.names...)
 	}
 	for _, t := range slices.Backward(targets) {
+		if g.stopped {
+			return nil
+		}
 		if g.profiles != nil {
 			g.checkTarget(t)
 		}
@@ -132,6 +136,8 @@ func (g *gathering) importOnce(t target, at location) []*document {
 	if g.profiles != nil && !isAbsent(file.err) {
 		g.report(t, file.err)
 	}
-	g.loaded[id] = file.err == nil
+	if file.err == nil {
+		g.loaded[id] = true
+	}
 	return file.documents
 }

@@ -12,17 +12,20 @@ import (
 // maxProblems bounds one report, and with it the work spent on suggestions.
 const maxProblems = 200
 
+// maxMessage bounds one problem's text, which may quote a long key or value.
+const maxMessage = 4096
+
 // position is where something was written: in a file, or in an environment variable, which has no lines.
 type position struct {
 	source       string
-	line, column int
+	line, column int32
 }
 
 func (p position) String() string {
 	if p.line == 0 {
 		return p.source
 	}
-	return p.source + ":" + strconv.Itoa(p.line) + ":" + strconv.Itoa(p.column)
+	return p.source + ":" + strconv.Itoa(int(p.line)) + ":" + strconv.Itoa(int(p.column))
 }
 
 type problem struct {
@@ -34,10 +37,15 @@ type problem struct {
 type problems struct {
 	list []problem
 	seen map[string]bool
+	// stopped is set once a limit has been passed. What went wrong after that would only mislead.
+	stopped bool
 }
 
 // add records an error that already says where it arose; at only sorts it.
 func (p *problems) add(at position, err error) {
+	if text := err.Error(); len(text) > maxMessage {
+		err = errors.New(strings.ToValidUTF8(text[:maxMessage/2]+"…"+text[len(text)-maxMessage/2:], ""))
+	}
 	if p.full() || p.seen[err.Error()] {
 		return
 	}
@@ -52,19 +60,25 @@ func (p *problems) addf(at position, format string, args ...any) {
 	p.add(at, fmt.Errorf("%s: %w", at, fmt.Errorf(format, args...)))
 }
 
-func (p *problems) full() bool { return len(p.list) >= maxProblems }
+// stop records the last problem.
+func (p *problems) stop(at position, err error) {
+	p.addf(at, "%w", err)
+	p.stopped = true
+}
+
+func (p *problems) full() bool { return p.stopped || len(p.list) >= maxProblems }
 
 // err joins the problems in the order of their positions.
 func (p *problems) err() error {
 	slices.SortFunc(p.list, func(a, b problem) int {
-		return cmp.Or(strings.Compare(a.at.source, b.at.source), a.at.line-b.at.line, a.at.column-b.at.column,
+		return cmp.Or(strings.Compare(a.at.source, b.at.source), cmp.Compare(a.at.line, b.at.line), cmp.Compare(a.at.column, b.at.column),
 			strings.Compare(a.err.Error(), b.err.Error()))
 	})
 	var errs []error
 	for _, problem := range p.list {
 		errs = append(errs, problem.err)
 	}
-	if p.full() {
+	if len(p.list) >= maxProblems {
 		errs = append(errs, fmt.Errorf("stopped after %d problems", maxProblems))
 	}
 	return errors.Join(errs...)

@@ -94,7 +94,7 @@ func (l *loader) springList(documents []*document, key string) (names []string, 
 		return l.names("spring."+key, items), true
 	}
 	for _, doc := range slices.Backward(documents) {
-		if doc.spring.find(key) != nil {
+		if doc.spring.has(key) {
 			return l.namesIn(doc, key), true
 		}
 	}
@@ -103,7 +103,7 @@ func (l *loader) springList(documents []*document, key string) (names []string, 
 
 // namesIn reads one document's list under the key spring.
 func (l *loader) namesIn(doc *document, key string) []string {
-	return l.names("spring."+key, doc.spring.find(key).items())
+	return l.names("spring."+key, doc.spring.items(key))
 }
 
 // names reads the items of a key's list, each of which may be written with commas.
@@ -127,7 +127,7 @@ func (l *loader) applies(doc *document, profiles *profileSet) bool {
 		}
 	}
 	for _, key := range []string{"config.activate.on-profile", "profiles"} {
-		items := doc.spring.find(key).items()
+		items := doc.spring.items(key)
 		if !slices.ContainsFunc(items, func(item *field) bool { return item.text() != "" }) {
 			continue
 		}

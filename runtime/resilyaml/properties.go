@@ -8,7 +8,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/magiconair/properties"
-	"gopkg.in/yaml.v3"
 
 	"github.com/resilgen/resilgen/internal/settings"
 )
@@ -20,12 +19,13 @@ var lineBreaks = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // parseProperties reads a .properties file into mappings of dotted keys. The library knows neither
 // of Spring's documents nor of line numbers, so it is given one property at a time.
-func (l *loader) parseProperties(from location, data []byte) []*document {
+// The file has at most count properties.
+func (l *loader) parseProperties(from location, data []byte, count int) []node {
 	if bytes.IndexByte(data, 0) >= 0 {
 		l.addf(position{source: from.path}, "the file holds zero bytes, as UTF-16 does; save it as UTF-8")
 		return nil
 	}
-	tops := []*yaml.Node{{Kind: yaml.MappingNode}}
+	tops := []node{{kind: mappingNode, content: make([]node, 0, 2*count)}}
 	places := map[string]int{} // of the keys in the last mapping
 	// A separator is an ordinary comment after a comment with the same mark, and before any comment.
 	var commentMark byte
@@ -33,7 +33,7 @@ func (l *loader) parseProperties(from location, data []byte) []*document {
 	lines := propertyLines{rest: lineBreaks.Replace(string(data))}
 	for lines.rest != "" && !l.full() {
 		line, indent := lines.next()
-		at := position{from.path, lines.number, indent + 1}
+		at := position{from.path, lines.number, int32(indent) + 1}
 		if line != "" && (line[0] == '#' || line[0] == '!') {
 			if separated = indent == 0 && line[0] != commentMark && strings.TrimRight(line[1:], propertiesSpace) == "---"; !separated {
 				commentMark = line[0]
@@ -49,25 +49,29 @@ func (l *loader) parseProperties(from location, data []byte) []*document {
 			continue
 		}
 		if separated {
-			tops, places, separated = append(tops, &yaml.Node{Kind: yaml.MappingNode}), map[string]int{}, false
+			if !l.countDocument(from) {
+				return nil
+			}
+			last := tops[len(tops)-1].content
+			tops, places, separated = append(tops, node{kind: mappingNode, content: last[len(last):]}), map[string]int{}, false
 		}
-		top := tops[len(tops)-1]
-		pair := []*yaml.Node{{Kind: yaml.ScalarNode, Value: key, Line: at.line, Column: at.column}, {Kind: yaml.ScalarNode, Value: value}}
+		top := &tops[len(tops)-1]
+		pair := []node{{text: key, line: at.line, column: at.column}, {text: value}}
 		if value == "{}" && oneOf(key, settings.Roots...) {
-			pair[1] = &yaml.Node{Kind: yaml.MappingNode}
+			pair[1] = node{kind: mappingNode}
 		}
 		if place, repeated := places[key]; repeated { // The later line wins.
-			copy(top.Content[place:], pair)
+			copy(top.content[place:], pair)
 		} else {
-			places[key], top.Content = len(top.Content), append(top.Content, pair...)
+			places[key], top.content = len(top.content), append(top.content, pair...)
 		}
 	}
-	return l.documentsOf(from, tops...)
+	return tops
 }
 
 type propertyLines struct {
 	rest   string
-	number int // of the line that was last read
+	number int32 // of the line that was last read
 }
 
 // next returns a line without its indent. A byte order mark may start any line of files that were joined.
@@ -94,6 +98,9 @@ func (p *propertyLines) joinContinued(line string) string {
 
 // readProperty splits a line and undoes its escapes. The key is empty if the line has none.
 func readProperty(line string) (key, value string, err error) {
+	if len(line) > maxText {
+		return "", "", errTooLong
+	}
 	// Spring skips a line without a key, such as a rule of equals signs. The library would refuse it.
 	if text := strings.TrimLeft(line, propertiesSpace+"\uFEFF"); text == "" || text[0] == '=' || text[0] == ':' {
 		return "", "", nil

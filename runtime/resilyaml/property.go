@@ -1,110 +1,171 @@
 package resilyaml
 
 import (
+	"hash/maphash"
 	"strconv"
 	"strings"
 
 	"github.com/resilgen/resilgen/internal/settings"
 )
 
-// property is a tree of a document's values by their dotted names, in any spelling. It serves
-// the keys that are not ours: Spring's own, and those that placeholders refer to. Few are ever
-// asked for, so a level is indexed only when a search reaches it.
-type property struct {
-	scalar   *field
-	pending  []field // what is not yet among the children
-	children map[string]*property
-	exact    bool // set if names must be spelt as in the document
-}
+// nameHash stands for a whole dotted name, so that a deep key takes no more memory than a short one.
+// That of the empty name is 0.
+type nameHash uint64
 
-// propertyIndex finds a property as Spring's placeholders do. A name in Spring's canonical form, such
-// as max-tries, finds every spelling. One with a capital or an underscore finds only its own, so
-// "tries: ${TRIES:3}" does not refer to itself.
-type propertyIndex struct{ relaxed, exact property }
+var hashSeed = maphash.MakeSeed()
 
-func (x *propertyIndex) add(root field) {
-	x.exact.exact = true
-	x.relaxed.add(root)
-	x.exact.add(root)
-}
-
-func (x *propertyIndex) find(name string) *property {
-	if name != strings.ToLower(name) || strings.Contains(name, "_") {
-		return x.exact.find(name)
+// then returns the hash of the name with one more step.
+func (h nameHash) then(step string) nameHash {
+	type name struct {
+		start nameHash
+		step  string
 	}
-	return x.relaxed.find(name)
+	return nameHash(maphash.Comparable(hashSeed, name{h, step}))
 }
 
-// add files the content of f under p, over what is there.
-func (p *property) add(f field) {
+// propertyTable holds values by their dotted names. It serves the keys that are not ours: Spring's
+// own, and those that placeholders refer to.
+type propertyTable struct {
+	exact  bool // set if names must be spelt as in the document
+	values map[nameHash]property
+	// lists has the count at which each list began. It replaces what was under its name until then.
+	lists map[nameHash]int
+	count int // of the values added
+}
+
+type property struct {
+	source     string
+	key, value *node
+	number     int // the table's count before it
+}
+
+func (t *propertyTable) step(h nameHash, step string) nameHash {
+	if !t.exact {
+		step = settings.Fold(step)
+	}
+	return h.then(step)
+}
+
+// add files the content of f under a name, over what is there.
+func (t *propertyTable) add(name nameHash, f field) {
+	for f.rest != "" {
+		f = f.nextStep()
+		name = t.step(name, f.name)
+	}
 	switch {
 	case f.isScalar():
-		p.scalar = new(f)
-	case f.isList():
-		*p = property{pending: []field{f}, exact: p.exact}
-	default:
-		p.pending = append(p.pending, f)
-	}
-}
-
-func (p *property) child(name string) *property {
-	for _, f := range p.pending {
-		for _, inner := range f.fields() {
-			name := p.spelling(inner.name)
-			if p.children == nil {
-				p.children = map[string]*property{}
-			}
-			if p.children[name] == nil {
-				p.children[name] = &property{exact: p.exact}
-			}
-			p.children[name].add(inner)
+		if t.values == nil {
+			t.values = map[nameHash]property{}
 		}
+		t.values[name] = property{f.source, f.key, f.value, t.count}
+		t.count++
+		return
+	case f.isList():
+		if t.lists == nil {
+			t.lists = map[nameHash]int{}
+		}
+		t.lists[name] = t.count
 	}
-	p.pending = nil
-	return p.children[p.spelling(name)]
+	for inner := range f.all {
+		t.add(t.step(name, inner.name), inner)
+	}
 }
 
-func (p *property) spelling(name string) string {
-	if p.exact {
-		return name
-	}
-	return settings.Fold(name)
-}
-
-// find returns the property with a dotted name, or nil.
-func (p *property) find(name string) *property {
-	for p != nil && name != "" {
+// locate returns the hash of a dotted name, and the count from which values under it still hold.
+func (t *propertyTable) locate(name string) (h nameHash, since int) {
+	for name != "" {
 		var step string
 		step, name = cutStep(strings.TrimPrefix(name, "."))
-		p = p.child(step)
+		h = t.step(h, step)
+		since = max(since, t.lists[h])
 	}
-	return p
+	return h, since
 }
 
-// value returns the property's one value, or nil. p may be nil.
-func (p *property) value() *field {
-	if p == nil {
-		return nil
+func (t *propertyTable) at(h nameHash, since int) *field {
+	if p, ok := t.values[h]; ok && p.number >= since {
+		return &field{source: p.source, key: p.key, value: p.value}
 	}
-	return p.scalar
+	return nil
 }
 
-// items returns the property's one value, or the items of its list. p may be nil.
-func (p *property) items() []*field {
-	if p == nil {
-		return nil
+// value returns a property's one value, or nil.
+func (t *propertyTable) value(name string) *field { return t.at(t.locate(name)) }
+
+// items returns a property's one value, or the items of its list.
+func (t *propertyTable) items(name string) (items []*field) {
+	h, since := t.locate(name)
+	if whole := t.at(h, since); whole != nil {
+		return []*field{whole}
 	}
-	if p.scalar != nil {
-		return []*field{p.scalar}
-	}
-	var items []*field
 	for {
-		item := p.child(strconv.Itoa(len(items))).value()
+		item := t.at(h.then(strconv.Itoa(len(items))), since)
 		if item == nil {
 			return items
 		}
 		items = append(items, item)
 	}
+}
+
+// has reports whether a property has a value or a list, even an empty one.
+func (t *propertyTable) has(name string) bool {
+	h, _ := t.locate(name)
+	_, isList := t.lists[h]
+	return isList || t.items(name) != nil
+}
+
+// propertyIndex finds a property of some documents as Spring's placeholders do. A name in Spring's
+// canonical form, such as max-tries, finds every spelling. One with a capital or an underscore finds
+// only its own, so "tries: ${TRIES:3}" does not refer to itself.
+type propertyIndex struct {
+	roots []field
+	parts map[partKind]*indexPart
+}
+
+// partKind divides an index into parts that are made only when needed. Every load asks for a few of
+// Spring's own properties, and hardly any asks for ours, which are the most.
+type partKind struct {
+	exact bool
+	owner owner
+}
+
+type owner struct{ spring, us bool }
+
+func ownerOf(firstStep string) owner {
+	return owner{oneOf(firstStep, "spring", "management"), oneOf(firstStep, settings.Roots...)}
+}
+
+type indexPart struct {
+	propertyTable
+	roots int // how many of the index's it holds
+}
+
+func (x *propertyIndex) add(root field) { x.roots = append(x.roots, root) }
+
+// tableFor returns the table in which to look for a name.
+func (x *propertyIndex) tableFor(name string) *propertyTable {
+	return x.table(name, name != strings.ToLower(name) || strings.Contains(name, "_"))
+}
+
+func (x *propertyIndex) table(name string, exact bool) *propertyTable {
+	first, _ := cutStep(strings.TrimPrefix(name, "."))
+	kind := partKind{exact, ownerOf(first)}
+	if x.parts == nil {
+		x.parts = map[partKind]*indexPart{}
+	}
+	part := x.parts[kind]
+	if part == nil {
+		part = &indexPart{propertyTable: propertyTable{exact: exact}}
+		x.parts[kind] = part
+	}
+	for ; part.roots < len(x.roots); part.roots++ {
+		for f := range x.roots[part.roots].all {
+			if ownerOf(f.name) == kind.owner {
+				part.add(part.step(0, f.name), f)
+			}
+		}
+	}
+	return &part.propertyTable
 }
 
 // splitList splits text at its commas, dropping spaces and empty items.

@@ -208,7 +208,7 @@ func (w *watcher) load() (result loadResult) {
 		needed[path] = file
 		return file.data, file.err
 	})
-	result.cfg, result.err = l.load()
+	d, err := l.draft()
 	for at, parsed := range l.files {
 		if file, ok := needed[at.path]; ok && at.format != treeFormat {
 			file.outline = outlineOf(parsed.documents)
@@ -217,6 +217,9 @@ func (w *watcher) load() (result loadResult) {
 	}
 	result.found, result.skipped, w.seen = l.found, l.skipped, needed
 	w.arrivals.keepOnly(needed, w.trusted)
+	if result.err = err; err == nil {
+		result.cfg, result.err = d.build()
+	}
 	return result
 }
 
