@@ -10,7 +10,7 @@ type attemptKey struct{}
 // Attempt returns 1 in the context of a call's first attempt, 2 in that of the next one that a retry
 // or a hedge makes, and so on. Attempts that a policy refused are not counted. Where pipelines nest,
 // it is the count of the innermost that has a retry or a hedge. If the order puts a hedge outside a
-// retry, each hedged attempt counts its own retries, so two attempts may have one number.
+// retry, a refused attempt may leave a gap in the numbers.
 func Attempt(ctx context.Context) int {
 	if n, ok := ctx.Value(attemptKey{}).(int); ok {
 		return n
@@ -22,9 +22,23 @@ func Attempt(ctx context.Context) int {
 // none, a healthy call need not search its context for the number of an outer pipeline's attempt.
 var laterAttempts atomic.Int32
 
-// beginAttempt returns the context for attempt n, from 2. endAttempt must be called after it.
-func beginAttempt(ctx context.Context, n int) context.Context {
+// numbersKey finds the last number given out in a call whose hedged attempts retry side by side.
+type numbersKey struct{}
+
+// shareNumbers returns the context for such a call, in which the first attempt has its number.
+func shareNumbers(ctx context.Context) context.Context {
+	last := new(atomic.Int32)
+	last.Store(1)
+	return context.WithValue(ctx, numbersKey{}, last)
+}
+
+// beginAttempt returns the context for an attempt after the first. endAttempt must be called after it.
+func beginAttempt(ctx context.Context, f *frame) context.Context {
 	laterAttempts.Add(1)
+	n := f.calls + 1
+	if f.sharesNumbers {
+		n = int(ctx.Value(numbersKey{}).(*atomic.Int32).Add(1))
+	}
 	return context.WithValue(ctx, attemptKey{}, n)
 }
 

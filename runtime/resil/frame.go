@@ -22,6 +22,8 @@ type frame struct {
 	origin origin
 	// waitWaived says that the error in hand came in a waivedWait.
 	waitWaived bool
+	// sharesNumbers says that the call's attempts take their numbers from its context; see shareNumbers.
+	sharesNumbers bool
 	// start is when the attempt in hand reached the callee, and history is how long the callee has
 	// lately needed. They are set only under a policy that watches the backend's health.
 	start   time.Duration

@@ -92,6 +92,9 @@ func runHedged[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment,
 	if !h.earn(f) {
 		watch = h.gate.Begin(began)
 	}
+	if rest.retries() {
+		ctx, f.sharesNumbers = shareNumbers(ctx), true
+	}
 	race := newHedgeRace(h.alarms, rest, call, spec.attempts, began)
 	defer race.end(ctx)
 	race.add(ctx, f)

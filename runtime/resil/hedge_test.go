@@ -322,6 +322,20 @@ func TestHedgedAttemptsAreNumberedAcrossRetries(t *testing.T) {
 	})
 }
 
+func TestAttemptsThatRetrySideBySideHaveNumbersOfTheirOwn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, resil.UseHedge("delay=20ms", "maxAttempts=3"), resil.UseRetry("maxAttempts=2"), resil.Order("hedge", "retry"))
+		seen := new(transcript)
+		for range 2 {
+			r.wantErr(r.do(func(ctx context.Context) (int, error) {
+				fmt.Fprint(seen, resil.Attempt(ctx))
+				return taking(time.Second, errUnwell)(ctx)
+			}), errUnwell)
+			wantSame(t, "numbers", seen.take(), "1, 2, 3, 4, 5, 6")
+		}
+	})
+}
+
 func TestARefusedHedgeTakesNoNumber(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, resil.UseHedge("delay=20ms"), resil.UseRetry("maxAttempts=2"), resil.UseBulkhead("maxConcurrentCalls=1"))

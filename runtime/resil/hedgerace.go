@@ -83,7 +83,7 @@ func (h *hedgeRace[T]) add(ctx context.Context, f *frame) {
 	} else {
 		a = &attempt[T]{hedgedAttempt: hedgedAttempt[T]{number: h.last.number + 1, previous: h.last}}
 		own.role = extraAttempt
-		ctx = beginAttempt(ctx, f.calls+1)
+		ctx = beginAttempt(ctx, f)
 	}
 	if kindOf[T](h.pipe) == streams.Data {
 		ctx, a.cancel = context.WithCancel(ctx)

@@ -36,6 +36,18 @@ type segment struct {
 	onlyCallee bool
 }
 
+// retries reports whether the segment or one after it has a retry.
+func (s *segment) retries() bool {
+	for ; s != nil; s = s.rest {
+		for l := &s.first; l != nil; l = l.inner {
+			if l.retry != nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // A handoff is the way in which a policy passes the rest of the chain to other goroutines.
 type handoff uint8
 

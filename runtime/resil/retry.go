@@ -113,7 +113,7 @@ func repeat[T any](ctx context.Context, f *frame, l *layer, call func(context.Co
 
 func runAgain[T any](ctx context.Context, f *frame, l *layer, call func(context.Context) (T, error)) (T, error) {
 	if f.calls > 0 {
-		ctx = beginAttempt(ctx, f.calls+1)
+		ctx = beginAttempt(ctx, f)
 		defer endAttempt()
 	}
 	return run(ctx, f, l, laterAttempt, call)
