@@ -24,7 +24,7 @@ var protectValues = [NumSections]string{
 	Retry: `maxAttempts=3 waitDuration=100ms enableExponentialBackoff=true exponentialBackoffMultiplier=2
 		enableRandomizedWait=true budget=10`,
 	CircuitBreaker: `slidingWindowType=TIME_BASED slidingWindowSize=15 minimumNumberOfCalls=10
-		waitDurationInOpenState=3s permittedNumberOfCallsInHalfOpenState=3 slowCallDurationThreshold=365d`,
+		waitDurationInOpenState=1s permittedNumberOfCallsInHalfOpenState=1 slowCallDurationThreshold=365d`,
 	TimeLimiter: `timeoutDuration=10s`,
 	Bulkhead:    `maxConcurrentCalls=1000`,
 }

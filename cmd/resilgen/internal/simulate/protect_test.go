@@ -103,6 +103,28 @@ func TestProtectEscapesBronsonsFailure(t *testing.T) {
 	}
 }
 
+func TestProtectLetsCallsThroughSoonAfterAnOutage(t *testing.T) {
+	t.Parallel()
+	for _, replicas := range []int{1, 150} {
+		// Several lengths, so that no result depends on where in the breaker's wait the outage ends.
+		for end := 29; end <= 31; end++ {
+			r := reportOf(t, protected(t), scenarioOf(t, fmt.Sprintf(
+				"{duration: 40s, rate: 100, replicas: %d, backend: {latency: 50ms}, phases: [{from: 10s, to: %ds, errorRate: 100}]}", replicas, end,
+			))).Scenarios[0]
+			if r.Avoidable > 130 || r.TroubleAmplification > 1.2 {
+				t.Errorf("%d replicas, until %ds: %d avoidable failures, and %.2f attempts for each call", replicas, end, r.Avoidable, r.TroubleAmplification)
+			}
+		}
+	}
+}
+
+func TestProtectRetriesForALoneCaller(t *testing.T) {
+	t.Parallel()
+	const yaml = "{duration: 2h, rate: 0.1, backend: {latency: 50ms, errorRate: 20}}"
+	r := reportOf(t, protected(t), scenarioOf(t, yaml)).Scenarios[0]
+	near(t, "the availability beside that of an unlimited retry", r.Availability, resultOf(t, yaml, "retry").Availability, 0.005)
+}
+
 func TestComparison(t *testing.T) {
 	if !*printTable {
 		t.Skip("needs -table")
@@ -110,7 +132,9 @@ func TestComparison(t *testing.T) {
 	moreErrors, fewCalls := builtIn(t, DefaultSize)[5], builtIn(t, sized(2, DefaultSize.Latency))[1]
 	moreErrors.Name, moreErrors.Phases[0].Change = "20% errors", func(c *Conditions) { c.ErrorRate = 20 }
 	fewCalls.Name = "outage at 2 calls a second"
-	others := []*Scenario{moreErrors, fewCalls}
+	fleet, slowSpike := builtIn(t, Size{Rate: 100, Replicas: 1000, Latency: DefaultSize.Latency})[1], builtIn(t, sized(5, time.Second))[4]
+	fleet.Name, slowSpike.Name = "outage with 1,000 replicas", "spike with a median of 1s"
+	others := []*Scenario{moreErrors, fewCalls, fleet, slowSpike}
 	for _, row := range []struct {
 		name   string
 		method *Method
