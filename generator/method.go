@@ -188,8 +188,11 @@ func (m *method) describe(asFallback bool) string {
 		doc += fmt.Sprintf(" The fallback is the function %s.", m.source(f.Func.Expr[:1]))
 	}
 	for _, p := range m.guard.Policies {
-		if p.Values.Text(settings.OnlyIfKey) == settings.NeverSent {
+		switch p.Values.Text(settings.OnlyIfKey) {
+		case settings.NeverSent:
 			doc += " It is repeated only if it was never sent."
+		case settings.Refused:
+			doc += " It is not repeated once it has begun, since nothing would show what it has sent."
 		}
 	}
 	for _, omission := range m.guard.Omitted {

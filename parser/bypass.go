@@ -12,7 +12,7 @@ import (
 )
 
 // This file finds the annotations that look as if they work and do not, because calls go past the
-// wrapper. Only here are function bodies read.
+// wrapper.
 
 // findBypasses fills in the SelfCalls and Uncalled of the wrappers' packages.
 func (r *run) findBypasses() error {

@@ -11,11 +11,16 @@ import (
 // This file tells from a method's name and signature whether it reads, cleans up or is part of a stream.
 
 var (
-	readingVerbs = strings.Fields(`count describe exists fetch find get has head is list load look lookup peek ping read retrieve search show stat view`)
+	// askingVerbs begin only reads, whose error may be all their answer.
+	askingVerbs = strings.Fields(`exists find get has head is stat`)
+	// readingVerbs begin reads that give something back. ListItem and ReadNotification may not.
+	readingVerbs = strings.Fields(`describe fetch list look lookup peek read retrieve search`)
+	// doubtfulVerbs begin writes about as often: LoadData, ShowAd, ViewPage.
+	doubtfulVerbs = strings.Fields(`load show view`)
 	// manyWords may stand before the verb, as in BatchGetItem and MGet.
 	manyWords    = strings.Fields(`batch bulk m multi`)
 	writingVerbs = strings.Fields(`ack acquire activate add allocate append apply approve assign cancel charge claim clear commit
-		consume create deactivate decr decrement deduct del delete dequeue destroy disable enable enqueue evict execute expire generate incr
+		consume create deactivate decr decrement deduct del delete dequeue destroy disable enable enqueue evict ex execute expire generate incr
 		increment insert invalidate lock mark modify move next pay pop publish purge push put redeem refund register remove rename renew
 		replace reserve reset revoke rotate save send set store submit swap take touch unlock update upsert withdraw write`)
 	// joiningWords bring in a second verb, which may be one that no list has.
@@ -55,9 +60,9 @@ func wordsOf(name string) []string {
 	return words
 }
 
-// plainlyReads reports whether a method's name shows that calling it twice does no harm.
-func plainlyReads(name string) bool {
-	words := wordsOf(name)
+// plainlyReads reports whether a method's name and signature show that calling it twice does no harm.
+func (b *builder) plainlyReads(m *method) bool {
+	words := wordsOf(m.Name)
 	if len(words) > 1 && slices.Contains(manyWords, words[0]) {
 		words = words[1:]
 	}
@@ -70,7 +75,40 @@ func plainlyReads(name string) bool {
 			joins = nil
 		}
 	}
-	return slices.Contains(readingVerbs, words[0])
+	params, values := b.paramsBesideContext(m.signature), m.values()
+	isPlural := func(word string) bool { return strings.HasSuffix(word, "s") && !strings.HasSuffix(word, "ss") }
+	ofMany := len(words) == 1 || words[1] == "by" || words[1] == "all" || slices.ContainsFunc(words[1:], isPlural)
+	switch verb := words[0]; {
+	case verb == "list" && ofMany:
+		return true
+	case slices.Contains(readingVerbs, verb):
+		return len(values) > 0 || slices.ContainsFunc(params, isReference)
+	case slices.Contains(doubtfulVerbs, verb):
+		// Such a write is handed its data, or returns no more than how much it wrote.
+		isData := func(t types.Type) bool { return basicInfo(t)&(types.IsNumeric|types.IsBoolean) == 0 }
+		if m.Variadic {
+			params = params[:len(params)-1]
+		}
+		return slices.ContainsFunc(values, isData) && !slices.ContainsFunc(params, isReference)
+	case verb == "count": // CountVisits asks how many there are, and CountVisit adds one.
+		return ofMany && len(values) > 0
+	case verb == "ping": // PingHook has a message sent to the hook.
+		return len(params) == 0 || bareName(m.Name) == "ping"
+	default:
+		return slices.Contains(askingVerbs, verb)
+	}
+}
+
+// isReference reports whether a parameter of type t refers to something that a callee could fill, or take data from.
+func isReference(t types.Type) bool {
+	if _, isParam := types.Unalias(t).(*types.TypeParam); isParam {
+		return false
+	}
+	switch t.Underlying().(type) {
+	case *types.Pointer, *types.Interface, *types.Slice, *types.Map, *types.Signature, *types.Chan:
+		return true
+	}
+	return false
 }
 
 // paramsBesideContext returns the types of the parameters other than a context.

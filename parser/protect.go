@@ -78,13 +78,26 @@ func (b *builder) withParts(m *method, active directives) (directives, []Omissio
 			omitted = append(omitted, Omission{policy, why})
 			continue
 		}
-		if policy == settings.Retry && protect.onType() && !plainlyReads(m.Name) && !m.sendsRequest() {
+		if policy == settings.Retry && protect.onType() && !b.plainlyReads(m) && !m.sendsRequest() {
 			part.imply(settings.OnlyIfKey, settings.NeverSent)
 		}
 		protect.affects(directive.Protect)
 		active[verb] = part
 	}
 	return active, omitted
+}
+
+// valuesFor returns a directive's values for one method. A type's onlyIf=neverSent believes a failure
+// to connect only from a method whose other work the runtime would see, which it does through the context.
+func (b *builder) valuesFor(a *annotation, m *method) settings.Values {
+	if !a.onType() || a.values.Text(settings.OnlyIfKey) != settings.NeverSent ||
+		(m.Context.Kind == PlainContext || m.Context.Kind == RequestContext) && !b.hasSeveralEffects(m) {
+		return a.values
+	}
+	stricter := *a
+	stricter.values = maps.Clone(a.values)
+	stricter.imply(settings.OnlyIfKey, settings.Refused)
+	return stricter.values
 }
 
 // sendsRequest reports whether m is shaped like an HTTP client's Do, so that the request says what

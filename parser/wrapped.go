@@ -46,6 +46,7 @@ type builder struct {
 	// fallingBack the chain of them that is being built.
 	functions   map[string]*Method
 	fallingBack []*source
+	effects     *effectCounter // nil until a body is read
 }
 
 // method is a Method with what the checks need.

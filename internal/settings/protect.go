@@ -13,8 +13,10 @@ const (
 
 	// OnlyIfKey is the retry's setting that limits which attempts it repeats.
 	OnlyIfKey = "onlyIf"
-	// NeverSent is its one value, which keeps a write from being sent twice.
+	// NeverSent is the value that keeps a write from being sent twice.
 	NeverSent = "neverSent"
+	// Refused is stricter. It is for a write whose callee may have done anything before it failed to connect.
+	Refused = "refused"
 )
 
 // protectValues is the one place that has the preset's values. Wrappers name the preset, and do not spell them.

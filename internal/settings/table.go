@@ -109,7 +109,7 @@ var resultRow = Setting{Key: "result", Type: Enum, Choices: []string{"live", "pl
 
 var replayRows = []Setting{
 	{Key: "replay", Type: Enum, Choices: []string{"safe", "untouched"}, Place: InAnnotation,
-		Help: "With safe, callbacks, writers, channels, iterators and any HTTP request may be used again. With untouched, the call is repeated until a callback or a writer is first used."},
+		Help: "With safe, callbacks, writers, collectors, channels, iterators and any HTTP request may be used again. With untouched, the call is repeated until a callback or a writer is first used."},
 	resultRow,
 }
 
@@ -209,8 +209,8 @@ var retryRows = []Setting{
 		Help: "Adds to retryErrors."},
 	{Key: "ignoreErrors", Aliases: []string{"ignoreExceptions"}, Type: Errors,
 		Help: "These errors are never retried. It wins over retryErrors."},
-	{Key: OnlyIfKey, Type: Enum, Choices: []string{NeverSent}, Place: InAnnotation,
-		Help: "Repeats only an attempt that cannot have reached the backend, whatever retryErrors and resultPredicate say. It makes a retry safe for a write."},
+	{Key: OnlyIfKey, Type: Enum, Choices: []string{NeverSent, Refused}, Place: InAnnotation,
+		Help: "Repeats only an attempt that cannot have reached the backend, whatever retryErrors and resultPredicate say. It is for a write. With refused, only a refusal by its own policies counts as never sent."},
 	{Key: "resultPredicate", Type: Result,
 		Help: "A result that matches is retried."},
 	{Key: "failAfterMaxAttempts", Type: Bool, Default: "false",

@@ -46,18 +46,15 @@ func endAttempt() { laterAttempts.Add(-1) }
 
 // firstContext returns the context for a first attempt, which hides the number of an outer one.
 func (pl *plan) firstContext(ctx context.Context) context.Context {
-	if laterAttempts.Load() == 0 && !pl.writes {
+	if laterAttempts.Load() == 0 {
 		return ctx
 	}
-	return pl.deriveContext(ctx)
+	return pl.hideAttempt(ctx)
 }
 
-func (pl *plan) deriveContext(ctx context.Context) context.Context {
-	if pl.repeats && laterAttempts.Load() > 0 && Attempt(ctx) > 1 {
-		ctx = context.WithValue(ctx, attemptKey{}, 1)
-	}
-	if pl.writes {
-		ctx = newWriteContext(ctx)
+func (pl *plan) hideAttempt(ctx context.Context) context.Context {
+	if pl.repeats && Attempt(ctx) > 1 {
+		return context.WithValue(ctx, attemptKey{}, 1)
 	}
 	return ctx
 }

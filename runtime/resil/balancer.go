@@ -10,6 +10,7 @@ import (
 	"github.com/resilgen/resilgen/internal/streams"
 	"github.com/resilgen/resilgen/runtime/internal/balance"
 	"github.com/resilgen/resilgen/runtime/internal/fault"
+	"github.com/resilgen/resilgen/runtime/internal/sending"
 )
 
 // ErrBalancerClosed is the error of a call through a balancer that has been closed.
@@ -98,6 +99,7 @@ func (b *Balancer[X]) Route(p *Pipeline) Route[X] {
 // and allocates nothing.
 func Balance[X, T any](ctx context.Context, route *Route[X], call func(ctx context.Context, next X) (T, error)) (v T, err error) {
 	b, p := route.balancer, route.pipe
+	forCallee, ctx := ctx, sending.Unwatched(ctx)
 	var f frame
 	if err = ctx.Err(); err != nil && !p.runsLate(ctx, &f) {
 		return v, err
@@ -112,7 +114,7 @@ func Balance[X, T any](ctx context.Context, route *Route[X], call func(ctx conte
 	outcome := balance.Failed // It stays so after a panic.
 	defer func() { b.policy.count(outcome, attempt.End(&route.history, outcome, f.time.now(p.clock))) }()
 
-	v, err = call(ctx, attempt.Client)
+	v, err = call(forCallee, attempt.Client)
 	if attempt.Closes() && kindOf[T](p) != streams.Data {
 		held := v // so that v reaches the heap only here
 		if shapeOf[T](p).KindOf(&held) != streams.Data || p.result != "" && err == nil {

@@ -30,6 +30,9 @@ func DoWithFallback[T any](
 		pl = p.replan()
 	}
 	ctx = pl.firstContext(ctx)
+	if callee := call; pl.writes {
+		call = func(ctx context.Context) (T, error) { return attemptWrite(ctx, p, callee) }
+	}
 	how := firstAttempt
 	err = ctx.Err()
 	if x := pl.fast; x != nil && err == nil && (x.timeout == nil || kindOf[T](p) == streams.Data) {
@@ -110,6 +113,9 @@ func doOnSegments[T any](
 	ctx = pl.firstContext(ctx)
 	if pl.faulty {
 		ctx = p.beginFaults(ctx, &f, pl, fallback != nil)
+	}
+	if callee := call; pl.writes {
+		call = func(ctx context.Context) (T, error) { return attemptWrite(ctx, p, callee) }
 	}
 	v, err = runSegment(ctx, &f, p, &pl.segment, call)
 	return conclude(ctx, &f, p, v, err, fallback)

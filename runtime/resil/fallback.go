@@ -3,6 +3,8 @@ package resil
 import (
 	"cmp"
 	"context"
+
+	"github.com/resilgen/resilgen/runtime/internal/sending"
 )
 
 // fallbackID names the totals of a fallback, which has no settings and so no definition.
@@ -20,7 +22,7 @@ func conclude[T any](
 		return v, nil
 	}
 	if f.origin == fromCallee {
-		p.tellOuterWrite(ctx)
+		sending.Note(ctx) // A write around this call has not seen it if context.WithoutCancel stands between.
 	}
 	if fallback == nil && !p.core.events.watched() {
 		return v, cause

@@ -2,10 +2,10 @@ package resil
 
 import (
 	"context"
-	"net/http/httptrace"
-	"sync/atomic"
 
+	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/runtime/internal/fault"
+	"github.com/resilgen/resilgen/runtime/internal/sending"
 )
 
 // NeverSent reports whether no attempt of the call that returned err can have reached the backend:
@@ -13,8 +13,11 @@ import (
 // safe to make again, or elsewhere, even if it writes. It can stand in any error list.
 //
 // errors.Is(err, ErrCircuitOpen) is no such proof, since the breaker may have refused only the last
-// attempt. A callee that makes several requests must not return a later one's failure to connect
-// with %w, which would speak for the whole call.
+// attempt.
+//
+// Under a retry with onlyIf, which //resil:protect gives to a type's writes, it is false once the
+// callee shows any sign of other work. Elsewhere it has only the error to go by, so a callee that has
+// had an effect must not return a later failure to connect with %w.
 func NeverSent(err error) bool { return err != nil && fault.Read(err).Unsent }
 
 // afterSending returns err in a form for which NeverSent is false. It is for the error of an attempt
@@ -48,44 +51,19 @@ func fromInside(err error) error {
 	return err
 }
 
-// A writeContext is the context of a call that is repeated only if it was never sent. A failure to
-// connect proves that only if it was the first thing that the callee tried. So the context learns
-// whether net/http has sent a request for the callee, and whether a guarded call inside it has failed.
-type writeContext struct {
-	context.Context
-	maybeSent atomic.Bool
-	trace     httptrace.ClientTrace
-}
-
-func newWriteContext(parent context.Context) *writeContext {
-	c := &writeContext{}
-	c.trace.WroteHeaders = func() { c.maybeSent.Store(true) }
-	c.Context = httptrace.WithClientTrace(parent, &c.trace)
-	return c
-}
-
-type writeKey struct{}
-
-func (c *writeContext) Value(key any) any {
-	if key == (writeKey{}) {
-		return c
+// attemptWrite makes one attempt of a call whose retry has onlyIf. NeverSent is true of its error
+// only if nothing shows that the callee did more than fail to connect.
+func attemptWrite[T any](ctx context.Context, p *Pipeline, call func(context.Context) (T, error)) (T, error) {
+	watch := sending.NewWatch(ctx)
+	if p.members[KindRetry].onlyIf == settings.Refused {
+		sending.Note(watch) // The context would not show all that this callee does.
 	}
-	return c.Context.Value(key)
-}
-
-// writeIn returns the innermost writeContext of ctx, or nil.
-func writeIn(ctx context.Context) *writeContext {
-	c, _ := ctx.Value(writeKey{}).(*writeContext)
-	return c
-}
-
-// tellOuterWrite follows a call whose callee failed.
-func (p *Pipeline) tellOuterWrite(ctx context.Context) {
-	outer := writeIn(ctx)
-	if outer != nil && p.members[KindRetry].onlyNeverSent { // That one is the call's own.
-		outer = writeIn(outer.Context)
+	v, err := call(watch)
+	if !watch.End() || err == nil || p.unsent(err) {
+		return v, err
 	}
-	if outer != nil {
-		outer.maybeSent.Store(true)
+	if waived, ok := err.(*waivedWait); ok { //nolint:errorlint // Only this call's own.
+		return v, &waivedWait{afterSending(waived.error)}
 	}
+	return v, afterSending(err)
 }

@@ -44,8 +44,8 @@ type member struct {
 	result resultMatcher
 	// replaySafe says that the policy may repeat a request that is not idempotent.
 	replaySafe bool
-	// onlyNeverSent says that the retry may repeat only an attempt that cannot have reached the backend.
-	onlyNeverSent bool
+	// onlyIf, unless it is "", lets the retry repeat only an attempt that cannot have reached the backend.
+	onlyIf string
 }
 
 // Pipeline builds a pipeline. The order of the policies does not matter; see [Order]. Those
@@ -110,7 +110,7 @@ func (p *Pipeline) admit(policy Policy, earlier []Policy) error {
 			}
 		}
 	case settings.Retry:
-		m.onlyNeverSent = v.Text(settings.OnlyIfKey) == settings.NeverSent
+		m.onlyIf = v.Text(settings.OnlyIfKey)
 	case settings.RateLimiter:
 		p.permits = max(v.Int("permits"), 1)
 	case settings.TimeLimiter:

@@ -7,9 +7,11 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/resilgen/resilgen/runtime/resil"
 )
@@ -109,6 +111,144 @@ func TestAWriteIsNotRepeatedOnceARequestHasGoneOut(t *testing.T) {
 		if attempts != c.attempts || charges.Load() != c.charges || err == nil || resil.NeverSent(err) != (c.charges == 0) {
 			t.Errorf("%s: %d attempts, %d charges and %v, of which NeverSent says %v", name, attempts, charges.Load(), err, resil.NeverSent(err))
 		}
+	}
+}
+
+func TestAWriteIsRepeatedOnlyIfFailingToConnectWasAllThatItDid(t *testing.T) {
+	up, gone := httptest.NewServer(http.NotFoundHandler()), httptest.NewServer(nil)
+	defer up.Close()
+	gone.Close()
+	type step = func(context.Context) error
+	dial := func(d net.Dialer, s *httptest.Server) step {
+		return func(ctx context.Context) error {
+			conn, err := d.DialContext(ctx, "tcp", s.Listener.Addr().String())
+			if err == nil {
+				conn.Close()
+			}
+			return err
+		}
+	}
+	post := func(client *http.Client, s *httptest.Server) step {
+		return func(ctx context.Context) error {
+			req, _ := http.NewRequestWithContext(ctx, http.MethodPost, s.URL, nil)
+			resp, err := client.Do(req)
+			if err == nil {
+				resp.Body.Close()
+			}
+			return err
+		}
+	}
+	inner := func(policy resil.Policy, err error) step {
+		r := newRig(t, policy)
+		return func(ctx context.Context) error {
+			_, err := resil.DoDetached(ctx, r.p, func(context.Context) (int, error) { return 0, err }, nil)
+			return err
+		}
+	}
+	under := func(derive func(context.Context) context.Context, s step) step {
+		return func(ctx context.Context) error { return s(derive(ctx)) }
+	}
+	type key struct{}
+	valued := func(ctx context.Context) context.Context { return context.WithValue(ctx, key{}, 1) }
+	traced := func(ctx context.Context) context.Context {
+		return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{ConnectStart: func(_, _ string) {}})
+	}
+	wait := func(ctx context.Context) error { ctx.Done(); return nil }
+	derive := func(ctx context.Context) error {
+		_, cancel := context.WithTimeout(ctx, time.Minute)
+		cancel()
+		return nil
+	}
+	fail, write := dial(net.Dialer{}, gone), resil.UseRetry("onlyIf=neverSent", "waitDuration=0")
+	refused := fail(t.Context())
+
+	for name, c := range map[string]struct {
+		steps    []step
+		attempts int
+	}{
+		"the error alone":          {[]step{func(context.Context) error { return refused }}, 3},
+		"a dialer":                 {[]step{fail}, 3},
+		"a dialer with a timeout":  {[]step{dial(net.Dialer{Timeout: time.Minute}, gone)}, 3},
+		"a client":                 {[]step{under(valued, post(new(http.Client), gone))}, 3},
+		"a client with a timeout":  {[]step{post(&http.Client{Timeout: time.Minute}, gone)}, 3},
+		"two dials that fail":      {[]step{fail, fail}, 3},
+		"a connection":             {[]step{dial(net.Dialer{}, up), fail}, 1},
+		"a traced connection":      {[]step{under(traced, dial(net.Dialer{}, up)), fail}, 1},
+		"a traced request":         {[]step{under(traced, post(up.Client(), up)), fail}, 1},
+		"a wait":                   {[]step{under(valued, wait), fail}, 1},
+		"a wait afterwards":        {[]step{fail, wait}, 1},
+		"a derived context":        {[]step{derive, fail}, 1},
+		"a guarded call":           {[]step{under(valued, inner(resil.UseBulkhead(), nil)), fail}, 1},
+		"a detached guarded call":  {[]step{inner(resil.UseHedge(), nil), fail}, 1},
+		"an uncancellable write":   {[]step{under(context.WithoutCancel, inner(write, nil)), fail}, 1},
+		"an uncancellable failure": {[]step{under(context.WithoutCancel, inner(resil.UseBulkhead(), refused))}, 1},
+	} {
+		for _, other := range []resil.Policy{resil.UseBulkhead(), resil.UseTimeout("timeoutDuration=1h"), resil.UseTimeout("timeoutDuration=1h", "abandon=true")} {
+			// The caller's own hooks must not displace those of the write.
+			for _, ctx := range []context.Context{t.Context(), traced(t.Context())} {
+				attempts := 0
+				_, err := resil.DoDetached(ctx, newRig(t, write, other).p, func(ctx context.Context) (_ int, err error) {
+					attempts++
+					for _, step := range c.steps {
+						err = errors.Join(err, step(ctx))
+					}
+					return 0, err
+				}, nil)
+				if attempts != c.attempts || err == nil || resil.NeverSent(err) != (c.attempts > 1) {
+					t.Errorf("%s: %d attempts and %v, of which NeverSent says %v", name, attempts, err, resil.NeverSent(err))
+				}
+			}
+		}
+	}
+}
+
+func TestOnlyIfRefusedBelievesNoCallee(t *testing.T) {
+	r := newRig(t, resil.UseRetry("onlyIf=refused", "waitDuration=0"), resil.UseCircuitBreaker("consecutiveFailures=2"))
+	calls, refused := 0, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
+	for i, unsent := range []bool{false, false, true} {
+		err := r.do(func(context.Context) (int, error) { calls++; return 0, refused })
+		if calls != min(i+1, 2) || resil.NeverSent(err) != unsent {
+			t.Errorf("call %d: %d attempts in all and %v, of which NeverSent says %v", i+1, calls, err, resil.NeverSent(err))
+		}
+	}
+}
+
+func TestAWriteThatCannotConnectGoesToAnotherInstance(t *testing.T) {
+	r := newRig(t, resil.UseRetry("onlyIf=neverSent", "waitDuration=0"))
+	dial := func(address string) (string, error) { return address, nil }
+	balancer, err := resil.NewBalancer(resil.NewBuilder(r.reg, ""), "fleet", resil.UseBalancer(), resil.StaticResolver("a", "b", "c"), dial)
+	r.wantErr(err, nil)
+	defer balancer.Close()
+	for waits, want := range map[bool]int{false: 3, true: 1} {
+		route, tried := balancer.Route(r.p), map[string]bool{}
+		_ = r.do(func(ctx context.Context) (int, error) {
+			return resil.Balance(ctx, &route, func(ctx context.Context, address string) (int, error) {
+				if tried[address] = true; waits {
+					ctx.Done()
+				}
+				return 0, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
+			})
+		})
+		wantSame(t, "instances tried", len(tried), want)
+	}
+}
+
+func BenchmarkWrite(b *testing.B) {
+	reg, _ := resil.NewRegistry()
+	p, err := reg.Pipeline("write", resil.UseRetry("onlyIf=neverSent"), resil.UseCircuitBreaker(), resil.UseTimeout(), resil.UseBulkhead())
+	if err != nil {
+		b.Fatal(err)
+	}
+	for name, call := range map[string]func(context.Context) (int, error){
+		"idle":  func(context.Context) (int, error) { return 0, nil },
+		"waits": func(ctx context.Context) (int, error) { ctx.Done(); return 0, nil },
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				_, _ = resil.Do(context.Background(), p, call)
+			}
+		})
 	}
 }
 

@@ -60,7 +60,7 @@ func repeat[T any](ctx context.Context, f *frame, l *layer, call func(context.Co
 	r, p := l.retry, l.pipe
 	loop := retryLoop{retrier: r, repeater: repeater{p, &r.identity}, spec: r.spec.Load(), attempt: 1}
 	unwanted := loop.spec.result.or(&p.members[KindRetry])
-	onlyNeverSent := p.members[KindRetry].onlyNeverSent
+	onlyNeverSent := p.members[KindRetry].onlyIf != ""
 	if onlyNeverSent {
 		unwanted = nil // A result shows that the attempt was sent.
 	}
@@ -75,9 +75,6 @@ func repeat[T any](ctx context.Context, f *frame, l *layer, call func(context.Co
 			if reading.Aborted && loop.lastReal != nil {
 				// The earlier error ended the transaction, and is the one that its owner can act on.
 				return v, loop.giveUp(ctx, f, loop.lastReal)
-			}
-			if onlyNeverSent && f.origin == fromCallee && writeIn(ctx).maybeSent.Load() {
-				err, reading.Unsent = afterSending(err), false
 			}
 			if loop.sent && reading.Unsent {
 				err = afterSending(err)

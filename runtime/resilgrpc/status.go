@@ -39,7 +39,12 @@ func ClassifyUnary(
 	ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
 	x := new(exchange)
-	return classify(invoker(ctx, method, req, reply, cc, x.watch(append(x.room[:0], options...))...), x)
+	vouched := adapter.Vouch(ctx)
+	err := invoker(vouched, method, req, reply, cc, x.watch(append(x.room[:0], options...))...)
+	if !x.neverSent() {
+		adapter.NoteSent(vouched)
+	}
+	return classify(err, x)
 }
 
 // classify adds what x has learnt about the attempt that returned err. x may be nil.

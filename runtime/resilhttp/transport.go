@@ -3,11 +3,11 @@ package resilhttp
 import (
 	"context"
 	"net/http"
-	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
 
 	"github.com/resilgen/resilgen/runtime/internal/fault"
+	"github.com/resilgen/resilgen/runtime/internal/sending"
 	"github.com/resilgen/resilgen/runtime/resil"
 )
 
@@ -86,13 +86,10 @@ func host(req *http.Request) string {
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	x := &exchange{next: t.next, replay: Replay{request: req}}
+	x := &exchange{next: t.next, replay: Replay{request: req}, trace: sending.Trace{Context: req.Context()}}
 	defer x.replay.Finish()
 	options := append(make([]resil.CallOption, 0, 4), x.replay.option(t.repeatable))
-	// net/http itself sends some requests again when their connection breaks, so a failure to dial
-	// does not prove that nothing was sent.
-	x.trace.WroteHeaders = func() { x.written.Store(true) }
-	resp, err := resil.DoDetached(httptrace.WithClientTrace(req.Context(), &x.trace), t.pipeline, x.attempt, nil, appendKeys(options, t.keys, req)...)
+	resp, err := resil.DoDetached(&x.trace, t.pipeline, x.attempt, nil, appendKeys(options, t.keys, req)...)
 	x.delivered.Store(true)
 	if resp != nil {
 		return resp, nil
@@ -110,9 +107,9 @@ type exchange struct {
 	next      http.RoundTripper
 	replay    Replay
 	delivered atomic.Bool
-	trace     httptrace.ClientTrace
-	// written is set once an attempt has gone to a connection.
-	written atomic.Bool
+	// net/http itself sends some requests again when their connection breaks, so a failure to dial
+	// does not prove that nothing was sent.
+	trace sending.Trace
 }
 
 // attempt returns a bad status as both a response and an error. The pipeline closes the response if
@@ -143,7 +140,7 @@ func (x *exchange) explain(err error, upload *upload) error {
 	if upload.caused(err) {
 		reading = fault.Reading{Class: fault.Invalid}
 	}
-	if reading.Unsent = reading.Unsent && !x.written.Load(); reading == fault.Read(err) {
+	if reading.Unsent = reading.Unsent && !x.trace.MaybeSent(); reading == fault.Read(err) {
 		return err
 	}
 	return fault.With(err, reading)

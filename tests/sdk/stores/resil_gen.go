@@ -17,6 +17,105 @@ import (
 // If this line does not compile, the runtime is older than the generator: upgrade the module.
 const _ = resil.SupportsGeneratedV1
 
+// ResilientOrders implements Orders by guarding the calls to another implementation.
+type ResilientOrders struct {
+	next Orders
+
+	placeOrder   *resil.Pipeline
+	placeBlindly *resil.Pipeline
+}
+
+var _ Orders = (*ResilientOrders)(nil)
+
+// NewResilientOrders wraps next with the policies in reg, or in resil.Default() if reg is nil.
+// It fails if their settings are incomplete or in conflict.
+func NewResilientOrders(next Orders, reg *resil.Registry) (*ResilientOrders, error) {
+	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/stores")
+	w := &ResilientOrders{next: next}
+	w.placeOrder = b.Pipeline("stores.Orders.PlaceOrder",
+		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("stores.Orders"),
+		resil.UseCircuitBreaker("preset=protect").Of("stores.Orders"),
+		resil.UseTimeout("preset=protect").Of("stores.Orders"),
+		resil.UseBulkhead("preset=protect").Of("stores.Orders"),
+	)
+	w.placeBlindly = b.Pipeline("stores.Orders.PlaceBlindly",
+		resil.UseRetry("onlyIf=refused", "preset=protect").Of("stores.Orders"),
+		resil.UseCircuitBreaker("preset=protect").Of("stores.Orders"),
+		resil.UseBulkhead("preset=protect").Of("stores.Orders"),
+	)
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// PlaceOrder runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was
+// never sent.
+func (w *ResilientOrders) PlaceOrder(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.placeOrder, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.PlaceOrder(ctx)
+	})
+	return err
+}
+
+// PlaceBlindly runs Retry(CircuitBreaker(Bulkhead(call))). It is not repeated once it has
+// begun, since nothing would show what it has sent. It has no timeout: it takes no context.
+func (w *ResilientOrders) PlaceBlindly() error {
+	_, err := resil.Do(context.Background(), w.placeBlindly, func(context.Context) (struct{}, error) {
+		return struct{}{}, w.next.PlaceBlindly()
+	})
+	return err
+}
+
+// ResilientJournal has the methods of *Journal, and guards the calls to one.
+type ResilientJournal struct {
+	next *Journal
+
+	append   *resil.Pipeline
+	announce *resil.Pipeline
+}
+
+// NewResilientJournal wraps next with the policies in reg, or in resil.Default() if reg is nil.
+// It fails if their settings are incomplete or in conflict.
+func NewResilientJournal(next *Journal, reg *resil.Registry) (*ResilientJournal, error) {
+	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/stores")
+	w := &ResilientJournal{next: next}
+	w.append = b.Pipeline("stores.Journal.Append",
+		resil.UseRetry("onlyIf=refused", "preset=protect").Of("stores.Journal"),
+		resil.UseCircuitBreaker("preset=protect").Of("stores.Journal"),
+		resil.UseTimeout("preset=protect").Of("stores.Journal"),
+		resil.UseBulkhead("preset=protect").Of("stores.Journal"),
+	)
+	w.announce = b.Pipeline("stores.Journal.Announce",
+		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("stores.Journal"),
+		resil.UseCircuitBreaker("preset=protect").Of("stores.Journal"),
+		resil.UseTimeout("preset=protect").Of("stores.Journal"),
+		resil.UseBulkhead("preset=protect").Of("stores.Journal"),
+	)
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Append runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is not repeated once it has
+// begun, since nothing would show what it has sent.
+func (w *ResilientJournal) Append(ctx context.Context, line string) error {
+	_, err := resil.Do(ctx, w.append, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.Append(ctx, line)
+	})
+	return err
+}
+
+// Announce runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was
+// never sent.
+func (w *ResilientJournal) Announce(ctx context.Context, line string) error {
+	_, err := resil.Do(ctx, w.announce, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.Announce(ctx, line)
+	})
+	return err
+}
+
 // ResilientLedger has the methods of *Ledger, and guards the calls to one.
 type ResilientLedger struct {
 	next *Ledger

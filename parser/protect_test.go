@@ -1,0 +1,144 @@
+package parser_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/parser"
+)
+
+// conditionOf returns the onlyIf of a method's retry.
+func conditionOf(m *parser.Method) string {
+	if m.Guard != nil {
+		for _, p := range m.Guard.Policies {
+			if p.Kind == settings.Retry {
+				return p.Values.Text(settings.OnlyIfKey)
+			}
+		}
+	}
+	return "no retry"
+}
+
+func TestWhichMethodsPlainlyRead(t *testing.T) {
+	const data, number, nothing = "(id string) (*Row, error)", "(id string) (int64, error)", "(id string) error"
+	cases := []struct {
+		reads            bool
+		signature, names string
+	}{
+		{true, data, `Get get GetURL GetOrder ListPosts Get2 list_users FindByNameAndAge BatchGetItem MGet LookUp HeadObject IsAdmin GetÉtat
+			Load LoadUser ShowPetByID FetchSBOM SearchVectors`},
+		{false, data, `Put Charge Getaway Listen Issue Hash Batch M GetOrCreate FindOneAndUpdate LoadOrStore GetAndFrobnicate GetDel GetEx GetSet
+			GetUserForUpdate FindByIDAndDelete get_and_set BatchWriteItem Query CheckOut UserGet FetchDequeue FindByIDAndDisable
+			GetNextID FetchNext PingHook`},
+		{true, number, `Count CountUsers CountOpenOrdersByOwner CountByOwner CountAll GetBalance`},
+		{false, number, `CountVisit CountAccess LoadData ViewPage`},
+		{true, nothing, `Get Exists HeadBucket Stat Ping PingContext`},
+		{false, nothing, `LoadData CountVisit CountVisits ReadNotification ListItem FetchOrigin ShowAd ViewPage PingHook`},
+		{true, "() error", `Ping PingDatabase`},
+		{true, "(id string, into *Row) error", `Read ListPosts FetchUser`},
+		{false, "(rows []Row) (*Row, error)", `Load LoadData`},
+		{false, "(visit *Row) error", `CountVisit LoadData`},
+	}
+	source := "type Row struct{ ID string }\n"
+	for i, c := range cases {
+		source += fmt.Sprintf("//resil:protect\ntype T%d interface {\n", i)
+		for name := range strings.FieldsSeq(c.names) {
+			source += name + c.signature + "\n"
+		}
+		source += "}\n"
+	}
+	wrapped := load(t, source)
+	for i, c := range cases {
+		for _, m := range wrapped[i].Methods {
+			if reads := conditionOf(m) == ""; reads != c.reads {
+				t.Errorf("that %s%s reads is %v", m.Name, c.signature, reads)
+			}
+		}
+	}
+}
+
+func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
+	const post = `req, err := http.NewRequestWithContext(ctx, "POST", s.url("a"), bytes.NewReader([]byte(strings.ToLower("A"))))
+		if err != nil { return errors.New(err.Error()) }
+		req.Header.Set("a", fmt.Sprint(len("a"), kind(1)))
+		resp, err := s.client.Do(req)
+		if err != nil { return fmt.Errorf("post: %w", err) }
+		defer resp.Body.Close()
+		return json.NewDecoder(resp.Body).Decode(new(int))`
+	const then = "\nreturn s.send(ctx)"
+	cases := []struct{ want, body string }{
+		{settings.NeverSent, post},
+		{settings.NeverSent, `s.mu.Lock(); defer s.mu.Unlock(); s.calls.Add(1); s.log.Info("a"); slog.Info("a")` + then},
+		{settings.NeverSent, `var b bytes.Buffer; fmt.Fprint(&b, 1); json.NewEncoder(&b).Encode(1); for range 3 { b.WriteByte(1) }` + then},
+		{settings.NeverSent, `return s.db.QueryRowContext(ctx, "").Scan()`},
+		{settings.Refused, `os.WriteFile("a", nil, 0o600)` + then},
+		{settings.Refused, `os.WriteFile("a", nil, 0o600); ` + post},
+		{settings.Refused, `s.conn.Write(nil)` + then},
+		{settings.Refused, `c := s.conn; c.Write(nil)` + then},
+		{settings.Refused, `s.connection().Write(nil)` + then},
+		{settings.Refused, `fmt.Fprintln(s.conn)` + then},
+		{settings.Refused, `json.NewEncoder(s.conn).Encode(1)` + then},
+		{settings.Refused, `s.db.Exec("")` + then},
+		{settings.Refused, `s.db.ExecContext(context.WithoutCancel(ctx), "")` + then},
+		{settings.Refused, `s.journal.add()` + then},
+		{settings.Refused, `s.hook()` + then},
+		{settings.Refused, `s.jobs <- 1` + then},
+		{settings.Refused, `defer func() { os.Remove("a") }()` + then},
+		{settings.Refused, `return both(ctx, s)`},
+		{settings.Refused, `return s.again(ctx)`},
+		{settings.Refused, `for range 2 { if err := s.send(ctx); err != nil { return err } }; return nil`},
+		{settings.Refused, `tx, _ := s.db.Begin(); _, err := tx.ExecContext(ctx, ""); return err`},
+	}
+	source := `import ("bytes"; "context"; "database/sql"; "encoding/json"; "errors"; "fmt"; "log/slog"; "net"; "net/http"; "os"; "strings"; "sync"; "sync/atomic")
+		type (kind int; hook func(); journal struct{ file *os.File })
+		func (j *journal) add() { j.file.WriteString("a") }
+		func both(ctx context.Context, s *Shop) error { s.journal.add(); return s.send(ctx) }
+
+		//resil:protect
+		type Shop struct {
+			client *http.Client; db *sql.DB; conn net.Conn; journal *journal; hook hook; jobs chan int
+			mu sync.Mutex; calls atomic.Int32; log *slog.Logger
+		}
+		func (s *Shop) url(path string) string { return "http://shop/" + strings.TrimSpace(path) }
+		func (s *Shop) connection() net.Conn { return s.conn }
+		func (s *Shop) again(ctx context.Context) error { return s.again(ctx) }
+		func (s *Shop) send(ctx context.Context) error {
+			var d net.Dialer
+			conn, err := d.DialContext(ctx, "tcp", "shop:1")
+			if err != nil { return err }
+			defer conn.Close()
+			_, err = fmt.Fprintln(conn, "a")
+			return err
+		}
+	`
+	for i, c := range cases {
+		source += fmt.Sprintf("func (s *Shop) Place%d(ctx context.Context) error {\n%s\n}\n", i, c.body)
+	}
+	got := map[string]string{}
+	for _, m := range load(t, source)[0].Methods {
+		got[m.Name] = conditionOf(m)
+	}
+	for i, c := range cases {
+		if have := got[fmt.Sprint("Place", i)]; have != c.want {
+			t.Errorf("onlyIf is %q, want %q, for\n%s", have, c.want, c.body)
+		}
+	}
+}
+
+func TestOnlyAMethodsOwnDirectiveVouchesForAWriteWithoutAContext(t *testing.T) {
+	wrapped := load(t, `import "context"
+		//resil:retry name=shop onlyIf=neverSent
+		type Shop interface {
+			Seen(ctx context.Context) error
+			Unseen() error
+			//resil:retry onlyIf=neverSent
+			Vouched() error
+		}`)
+	for i, want := range []string{settings.NeverSent, settings.Refused, settings.NeverSent} {
+		if m := wrapped[0].Methods[i]; conditionOf(m) != want {
+			t.Errorf("%s has onlyIf=%s, want %s", m.Name, conditionOf(m), want)
+		}
+	}
+}
