@@ -1,9 +1,3 @@
-// Package resilyaml reads a [resil.Config] from YAML or .properties files, such as the
-// application.yml of a Spring service that uses Resilience4j.
-//
-// Settings stand under the top-level key resilience4j or resil. Profiles, imports, placeholders
-// and environment overrides work as they do in Spring Boot. Unlike Spring, the loader refuses a
-// key that it does not know, and it reports every mistake in one error, a line for each.
 package resilyaml
 
 import (
