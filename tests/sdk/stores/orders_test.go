@@ -95,7 +95,7 @@ func TestAnOrderIsInsertedOnceWhenALaterDialFails(t *testing.T) {
 		"net.Dialer": func(ctx context.Context) error { return treatment.Err(new(net.Dialer).DialContext(ctx, "tcp", down)) },
 		"net/http": func(ctx context.Context) error {
 			client := http.Client{Timeout: 9 * time.Second}
-			return treatment.Err(client.Do(must(http.NewRequestWithContext(ctx, http.MethodPost, "http://"+down, nil))))
+			return treatment.Err(client.Do(must(http.NewRequestWithContext(ctx, http.MethodPost, "http://"+down, nil)))) //nolint:bodyclose // Nothing listens there.
 		},
 		"pgxpool": func(ctx context.Context) error { return treatment.Err(downPool.Exec(ctx, insert)) },
 		"gRPC":    dialRPC(t, down, classified),
