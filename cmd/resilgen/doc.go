@@ -1,6 +1,31 @@
 // Resilgen writes wrappers that guard annotated Go methods and functions with circuit breakers,
 // retries, rate limits, bulkheads, timeouts and fallbacks. Run it with -h for its usage.
 //
+// # Which methods are reads
+//
+// A type's //resil:protect repeats a read after any failure. A read has no writing verb later in its
+// name, and starts with one of these:
+//
+//   - Get, Find, Exists, Has, Is, Head, Stat, or List with a plural.
+//   - List, Read, Fetch, Describe, Search, Lookup, Peek or Retrieve, if it has a result or a parameter
+//     that it could fill. ReadNotification(ctx, id) error is no read.
+//   - Load, Show or View, if it takes only plain values and returns more than a number or a flag.
+//     LoadData(ctx, rows) (int, error) is no read.
+//   - Count, alone or with a plural, if it has a result. CountVisit is no read.
+//   - Ping, if that is the whole name or it takes only a context. PingHook(ctx, id) is no read.
+//
+// Any other method is a write, and its retry gets onlyIf=neverSent. It gets onlyIf=refused instead if it
+// takes no context.Context or *http.Request; or if it is a method of the program's own struct whose
+// body, with the program's functions that it calls, has several calls that may have an effect, or one
+// in a loop.
+//
+// # Which methods are meant to last
+//
+// A type's //resil:protect gives no timeout to a method that takes a reader, a writer, a callback, a
+// channel or an iterator. Of the methods that return no stream, it gives none to one that starts with
+// Upload, Download, Backup, Restore or Migrate, and neither a timeout nor a bulkhead to Run, Accept,
+// Wait…, Watch…, Poll…, Serve…, ReceiveMessage and their like.
+//
 // # The output of explain -json
 //
 // It is {"methods": [...]}. A method has name, package, position and these, which its fallback has too:

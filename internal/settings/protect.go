@@ -55,5 +55,5 @@ var preset = sync.OnceValue(func() (values [NumSections]Values) {
 
 var presetRows = []Setting{
 	{Key: PresetKey, Type: Enum, Choices: []string{Protect}, Place: InAnnotation,
-		Help: "Starts from the values of //resil:protect instead of the built-in ones. That directive sets it."},
+		Help: "Starts from the values of //resil:protect instead of the built-in ones."},
 }

@@ -48,7 +48,7 @@ func rows(groups ...[]Setting) []*Setting {
 
 var nameRows = []Setting{
 	{Key: "name", Type: Text, Place: InAnnotation,
-		Help: "The instance to use, shared by all who name it. Without it each method has its own, called pkg.Type.Method."},
+		Help: "The instance, shared by all who name it. Without it, pkg.Type.Method."},
 }
 
 var commonRows = []Setting{
@@ -73,7 +73,7 @@ func (v Values) Enabled() bool {
 }
 
 var keyRow = Setting{Key: "key", Type: Text, Place: InAnnotation,
-	Help: "A parameter, a field path, or a function of the context or the parameters; each of its values gets an instance of its own."}
+	Help: "A parameter, a field or a function of the call; each of its values gets its own instance."}
 
 var limitKeyRows = []Setting{
 	keyRow,
@@ -101,11 +101,11 @@ var storeRows = []Setting{
 
 var localShareRows = []Setting{
 	{Key: "localShare", Type: Percent, Max: 100,
-		Help: "For store=redis, the percentage of the limit that each replica may use while Redis is away. Without it, a replica earns up to an equal part as the outage goes on."},
+		Help: "Each replica's part of the limit while Redis is away. Without it, that grows with the outage."},
 }
 
 var resultRow = Setting{Key: "result", Type: Enum, Choices: []string{"live", "plain", "stream"}, Place: InAnnotation,
-	Help: "What the result is, where its type does not tell. A live one is closed when it is discarded, and a plain one never is. A stream is live, and its maker is not shown the timeout's deadline."}
+	Help: "What the result is, where its type does not tell. If discarded, a live one or a stream is closed, and a plain one is not."}
 
 var replayRows = []Setting{
 	{Key: "replay", Type: Enum, Choices: []string{"safe", "untouched"}, Place: InAnnotation,
@@ -116,9 +116,9 @@ var replayRows = []Setting{
 // overlapRows are for the policies whose attempts run on other goroutines.
 var overlapRows = []Setting{
 	{Key: "clone", Type: Text, Place: InAnnotation,
-		Help: "Functions, separated by commas, that copy an argument for each attempt. Each is used for the parameters of its type."},
+		Help: "Functions that copy the arguments of their types for each attempt."},
 	{Key: "readOnly", Type: Bool, Place: InAnnotation,
-		Help: "Vouches that neither the caller nor the callee changes what the arguments point to, even after the call."},
+		Help: "Promises that nobody changes what the arguments point to, even after the call."},
 }
 
 var budgetRows = []Setting{
@@ -202,7 +202,7 @@ var retryRows = []Setting{
 	{Key: "intervalBiFunction", Type: Interval,
 		Help: "Computes each wait in place of the other wait settings; a negative wait ends the retries."},
 	{Key: "maxRetryAfter", Type: Duration, Default: "1m", Max: maxTime,
-		Help: "An error that asks, through RetryAfter, for a longer wait than this and than the backoff is returned instead of retried."},
+		Help: "An error is not retried if it asks for a wait longer than both this and the backoff."},
 	{Key: "retryErrors", Aliases: []string{"retryExceptions"}, Type: Errors,
 		Help: "Only these errors are retried. Without it the class of the error decides."},
 	{Key: "retryExceptionPredicate", Type: Errors,
@@ -210,7 +210,7 @@ var retryRows = []Setting{
 	{Key: "ignoreErrors", Aliases: []string{"ignoreExceptions"}, Type: Errors,
 		Help: "These errors are never retried. It wins over retryErrors."},
 	{Key: OnlyIfKey, Type: Enum, Choices: []string{NeverSent, Refused}, Place: InAnnotation,
-		Help: "Repeats only an attempt that cannot have reached the backend, whatever retryErrors and resultPredicate say. It is for a write. With refused, only a refusal by its own policies counts as never sent."},
+		Help: "For a write: repeats only an attempt that was never sent, or only one that its own policies refused, whatever other settings say."},
 	{Key: "resultPredicate", Type: Result,
 		Help: "A result that matches is retried."},
 	{Key: "failAfterMaxAttempts", Type: Bool, Default: "false",
@@ -225,7 +225,7 @@ var limiterRows = []Setting{
 	{Key: "timeoutDuration", Type: Duration, Default: "5s", Max: maxTime,
 		Help: "The longest wait for a permit. A call that would wait longer is refused at once."},
 	{Key: "permits", Type: Int, Default: "1", Min: 1, Max: MaxPermits, Place: InAnnotation,
-		Help: "How many permits one call takes. An annotation may name a function of the context or the parameters instead."},
+		Help: "How many permits one attempt takes, or a function of the call that says so."},
 	{Key: "subscribeForEvents", Type: Bool, Default: "false",
 		Help: "Makes the HTTP handler keep the limiter's recent events."},
 }
@@ -234,9 +234,9 @@ var timeoutRows = []Setting{
 	{Key: "timeoutDuration", Type: Duration, Default: "1s", Max: maxTime,
 		Help: "How long each attempt may take. Zero does not turn it off."},
 	{Key: "totalTimeout", Type: Duration, Max: maxTime,
-		Help: "How long all of a call's attempts and waits may take together. Without it, or at zero, there is no such limit."},
+		Help: "How long all of a call's attempts and waits may take together. Zero means no limit."},
 	{Key: "abandon", Type: Bool, Default: "false", Place: InAnnotation,
-		Help: "Runs the call on another goroutine and returns on time even if it hangs. The generator turns it on for a method that returns a plain reader, channel or iterator, if its arguments allow."},
+		Help: "Runs the call on another goroutine and returns on time even if it hangs. Some methods that return a stream have it by default."},
 	resultRow,
 }
 
@@ -303,18 +303,18 @@ var cacheRows = []Setting{
 	{Key: "maxEntries", Type: Int, Default: "10000", Min: 1, Max: 1e8,
 		Help: "The most answers kept for each method of each wrapper."},
 	{Key: "key", Type: Text, Place: InAnnotation,
-		Help: "The parameters, field paths or functions, separated by commas, that tell answers apart. Without it, every parameter but the context."},
+		Help: "The parameters, fields or functions that tell answers apart. Without it, every parameter but the context."},
 	{Key: "scope", Type: Text, Place: InAnnotation,
 		Help: "Who may share an answer: all, or a function from the context to a key such as the tenant. Required when the method takes a context."},
 	{Key: "clone", Type: Text, Place: InAnnotation,
 		Help: "A function that copies the result, for the cache to keep and for each caller."},
 	{Key: "readOnly", Type: Bool, Default: "false", Place: InAnnotation,
-		Help: "Vouches that no caller changes what the result points to."},
+		Help: "Promises that no caller changes what the result points to."},
 }
 
 var balancerRows = []Setting{
 	{Key: "strategy", Type: Enum, Choices: []string{"ROUND_ROBIN", "LEAST_LOADED", "PRIORITY"}, Default: "ROUND_ROBIN",
-		Help: "Takes the instances in turn, the less busy of two picked at random, or the first in the resolver's list that is not ejected."},
+		Help: "Takes the addresses in turn, the less busy of two picked at random, or the first that is not ejected."},
 	{Key: "refreshInterval", Type: Duration, Default: "30s", Min: milli, Max: maxTime,
 		Help: "How long the resolver's list is used before it is asked again."},
 	{Key: "resolveTimeout", Type: Duration, Default: "5s", Min: milli, Max: maxTime,
@@ -322,15 +322,15 @@ var balancerRows = []Setting{
 	{Key: "drainTime", Type: Duration, Default: "30m", Max: maxTime,
 		Help: "How long the client of a removed address stays open after its last call, if it has returned streams or handles."},
 	{Key: "consecutiveFailures", Type: Int, Default: "3", Max: maxInt,
-		Help: "Ejects an instance after this many failures in a row; 0 turns the rule off."},
+		Help: "Ejects an address after this many failures in a row; 0 turns the rule off."},
 	{Key: "failureRateThreshold", Type: Percent, Default: "50", Min: 1, Max: 100,
-		Help: "Ejects an instance when at least this percentage of its window failed."},
+		Help: "Ejects an address when at least this percentage of its window failed."},
 	{Key: "slowCallRateThreshold", Type: Percent, Default: "50", Min: 1, Max: 100,
-		Help: "Ejects an instance when at least this percentage of its window was slow."},
+		Help: "Ejects an address when at least this percentage of its window was slow."},
 	{Key: "slowCallDurationThreshold", Type: Duration, Default: "5s", Min: 1, Max: maxTime,
 		Help: "A call that takes longer is slow."},
 	{Key: "slidingWindowSize", Type: Int, Default: "10", Min: 1, Max: maxInt,
-		Help: "How many of an instance's last calls its rates cover."},
+		Help: "How many of an address's last calls its rates cover."},
 	{Key: "waitDurationInOpenState", Type: Duration, Default: "10s", Min: milli, Max: maxTime,
-		Help: "How long an instance stays ejected before it is probed."},
+		Help: "How long an address stays ejected before it is probed."},
 }

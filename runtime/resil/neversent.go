@@ -18,6 +18,12 @@ import (
 // Under a retry with onlyIf, which //resil:protect gives to a type's writes, it is false once the
 // callee shows any sign of other work. Elsewhere it has only the error to go by, so a callee that has
 // had an effect must not return a later failure to connect with %w.
+//
+// The signs are in the attempt's context. With it, a connection succeeded, an HTTP request was
+// written or a guarded call was made; or something asked it for Done or Err, as every driver does,
+// or derived one with a timeout or a cancel function. A failure to connect is by itself no sign if it
+// is that of net.Dialer, net/http, pgx, connect, gRPC with resilgrpc.ClassifyUnary, or the AWS, GitHub
+// or OpenAI client. Writes through database/sql and go-redis are left to those libraries' own retries.
 func NeverSent(err error) bool { return err != nil && fault.Read(err).Unsent }
 
 // afterSending returns err in a form for which NeverSent is false. It is for the error of an attempt
