@@ -136,7 +136,9 @@ func (b *builder) value(s *settings.Setting, from *draftValue) (settings.Value, 
 		return settings.Value{}, false
 	}
 	value, err := s.Parse(text)
-	if err != nil {
+	if err != nil && strings.Trim(text, `"'`) != text {
+		b.addf(from.at, "%w; remove the quotes, which are part of the value here", err)
+	} else if err != nil {
 		b.addf(from.at, "%w", err)
 	}
 	value.Origin = from.at.String()

@@ -158,7 +158,7 @@ func (f *changingFile) Open(name string) (fs.File, error) {
 func settingsOf(cfg *resil.Config) map[string]string {
 	values := map[string]string{}
 	for line := range strings.Lines(describe(cfg)) {
-		words := strings.Fields(line)
+		words := strings.Split(strings.TrimSuffix(line, "\n"), " ")
 		for _, word := range words[2:] {
 			key, value, _ := strings.Cut(word, "=")
 			values[words[1]+"."+key] = value

@@ -73,23 +73,24 @@ func (l *loader) parse(from location, data []byte) []*document {
 		l.stop(position{source: from.path}, err)
 		return nil
 	}
+	collect := l.collector()
 	if from.format == propertiesFormat {
 		tops = l.parseProperties(from, data, values)
 	} else {
-		tops = l.parseYAML(from, data)
+		parsed := l.parseYAML(from, data)
+		collect()
+		tops = l.convert(from, parsed)
 	}
-	l.collect()
+	collect()
 	return l.documentsOf(from, tops...)
 }
 
 // parseYAML returns the top node of each document.
-func (l *loader) parseYAML(from location, data []byte) []node {
+func (l *loader) parseYAML(from location, data []byte) (tops []*yaml.Node) {
 	if longTagPrefix.Match(data) {
 		l.addf(position{source: from.path}, "a %%TAG directive's prefix is longer than the limit of 63 characters")
 		return nil
 	}
-	var tops []node
-	c := converter{total: &l.total, anchors: map[*yaml.Node]anchor{}}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
 		var parsed yaml.Node
@@ -99,15 +100,24 @@ func (l *loader) parseYAML(from location, data []byte) []node {
 			l.add(position{source: from.path}, yamlsyntax.Explain(from.path, data, err))
 			return nil
 		}
-		top, _, err := c.convert(parsed.Content[0])
+		if !l.countDocument(from) {
+			return nil
+		}
+		tops = append(tops, parsed.Content[0])
+	}
+}
+
+func (l *loader) convert(from location, parsed []*yaml.Node) (tops []node) {
+	c := converter{total: &l.total, anchors: map[*yaml.Node]anchor{}}
+	for _, p := range parsed {
+		top, _, err := c.convert(p)
 		if err != nil {
 			l.stop(top.position(from.path), err)
-		}
-		if !l.countDocument(from) {
 			return nil
 		}
 		tops = append(tops, top)
 	}
+	return tops
 }
 
 // converter makes nodes of the library's. It counts each alias as its anchor's text, so later passes

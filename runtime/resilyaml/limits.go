@@ -49,13 +49,14 @@ func (a *amount) add(more amount) error {
 	return nil
 }
 
-// collect frees what a stage of a large load has left behind. The collector lets the heap grow to
-// twice what it last found in use, so left alone it would go by memory that is no longer needed.
-func (l *loader) collect() {
-	if l.total.values-l.collected > maxValues/3 {
-		l.collected = l.total.values
-		runtime.GC()
+// collector returns what to call after each stage of parsing a file. Go lets the heap grow to twice
+// what it last found in use, so in a large load it must not go by what the stage no longer needs.
+func (l *loader) collector() func() {
+	if l.total.values-l.collected <= maxValues/3 {
+		return func() {}
 	}
+	l.collected = l.total.values
+	return runtime.GC
 }
 
 // countDocument reports whether there is room for one more document.

@@ -1,6 +1,8 @@
 package resilyaml
 
 import (
+	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -20,5 +22,20 @@ func TestTenThousandInstancesFit(t *testing.T) {
 	}
 	if count := countProperties([]byte("# Why\r\n" + strings.Repeat("resil.retry.instances.a.budget=5\r\n\r\n", 25))); count != 25 {
 		t.Errorf("25 properties count as %d", count)
+	}
+}
+
+func TestDeepKeysTakeNoMemoryForEachStep(t *testing.T) {
+	const keys, steps = 1000, 90
+	var data []byte
+	for i := range keys {
+		data = fmt.Appendf(data, "k%d%s: 1\nresil.retry.instances.a%[1]d.budget: ${k%[1]d%[2]s}\n", i, strings.Repeat(".a", steps))
+	}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := Parse(data, WithEnv())
+	runtime.ReadMemStats(&after)
+	if each := (after.TotalAlloc - before.TotalAlloc) / (keys * steps); err != nil || each > 250 {
+		t.Errorf("got %v and %d bytes for each step, want at most 250", err, each)
 	}
 }

@@ -47,3 +47,8 @@ func TestProperties(t *testing.T) {
 	}
 	runCases(t, cases)
 }
+
+func TestQuotesInPropertiesAreNamed(t *testing.T) {
+	runCases(t, []loadCase{{name: "number", files: map[string]string{"application.properties": `resil.retry.instances.a.maxAttempts="5"`},
+		wantErr: "application.properties:1:1: …is not a whole number; remove the quotes, which are part of the value here"}})
+}
