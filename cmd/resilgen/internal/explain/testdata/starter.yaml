@@ -24,8 +24,7 @@ resilience4j:
         # maxAttempts: 10 # from the annotation
         ## The wait after the first failed attempt.
         # waitDuration: 300ms # from the annotation
-        ## An error that asks, through RetryAfter, for a longer wait than this and than the backoff
-        ## is returned instead of retried.
+        ## An error is not retried if it asks for a wait longer than both this and the backoff.
         # maxRetryAfter: 1m
         ## Returns ErrMaxRetriesExceeded, not the result, when the last attempt still matches
         ## resultPredicate.
@@ -181,8 +180,8 @@ resilience4j:
         # enabled: true
         ## Where the state lives: in this process, or shared by all replicas.
         # store: local
-        ## For store=redis, the percentage of the limit that each replica may use while Redis is
-        ## away. Without it, a replica earns up to an equal part as the outage goes on.
+        ## Each replica's part of the limit while Redis is away. Without it, that grows with the
+        ## outage.
         # localShare:
         ## Shows the instance in the health report.
         # registerHealthIndicator: false
@@ -197,8 +196,7 @@ resilience4j:
       "[shop.Orders.Export]":
         ## How long each attempt may take. Zero does not turn it off.
         # timeoutDuration: 1s # from the annotation
-        ## How long all of a call's attempts and waits may take together. Without it, or at zero,
-        ## there is no such limit.
+        ## How long all of a call's attempts and waits may take together. Zero means no limit.
         # totalTimeout:
         ## With false the policy is off, whatever the annotation says.
         # enabled: true
@@ -260,8 +258,8 @@ resilience4j:
   balancer:
     instances:
       "[shop.Search]":
-        ## Takes the instances in turn, the less busy of two picked at random, or the first in the
-        ## resolver's list that is not ejected.
+        ## Takes the addresses in turn, the less busy of two picked at random, or the first that is
+        ## not ejected.
         # strategy: LEAST_LOADED # from the annotation
         ## How long the resolver's list is used before it is asked again.
         # refreshInterval: 30s
@@ -270,17 +268,17 @@ resilience4j:
         ## How long the client of a removed address stays open after its last call, if it has
         ## returned streams or handles.
         # drainTime: 30m
-        ## Ejects an instance after this many failures in a row; 0 turns the rule off.
+        ## Ejects an address after this many failures in a row; 0 turns the rule off.
         # consecutiveFailures: 3
-        ## Ejects an instance when at least this percentage of its window failed.
+        ## Ejects an address when at least this percentage of its window failed.
         # failureRateThreshold: 50
-        ## Ejects an instance when at least this percentage of its window was slow.
+        ## Ejects an address when at least this percentage of its window was slow.
         # slowCallRateThreshold: 50
         ## A call that takes longer is slow.
         # slowCallDurationThreshold: 5s
-        ## How many of an instance's last calls its rates cover.
+        ## How many of an address's last calls its rates cover.
         # slidingWindowSize: 10
-        ## How long an instance stays ejected before it is probed.
+        ## How long an address stays ejected before it is probed.
         # waitDurationInOpenState: 10s
         ## How many of the instance's recent events the HTTP handler keeps.
         # eventConsumerBufferSize: 100
