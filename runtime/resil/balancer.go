@@ -39,6 +39,8 @@ type Balancer[X any] struct {
 // A client whose address has left the list is closed, if it has a method Close() error or Close(),
 // when its last call returns. If it has ever returned more than plain data, such as a stream, it
 // stays open for drainTime after that. An address that comes back meanwhile gets that client again.
+// Unless drainTime is set, a list that is replaced more than eight times in a minute ends that time
+// early for the older clients, but not while the program holds a pointer that one of them returned.
 func NewBalancer[X any](b *Builder, name string, policy Policy, resolver Resolver, dial func(address string) (X, error)) (*Balancer[X], error) {
 	switch {
 	case policy.role != roleGuard || policy.policy != settings.Balancer:
@@ -116,9 +118,9 @@ func Balance[X, T any](ctx context.Context, route *Route[X], call func(ctx conte
 
 	v, err = call(forCallee, attempt.Client)
 	if attempt.Closes() && kindOf[T](p) != streams.Data {
-		held := v // so that v reaches the heap only here
-		if shapeOf[T](p).KindOf(&held) != streams.Data || p.result != "" && err == nil {
-			attempt.RequireDrain()
+		held, shape := v, shapeOf[T](p) // so that v reaches the heap only here
+		if shape.KindOf(&held) != streams.Data || p.result != "" && err == nil {
+			attempt.RequireDrain(shape.Handles(&held))
 		}
 	}
 	f.start, f.history = attempt.Start, &p.history

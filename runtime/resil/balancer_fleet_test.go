@@ -172,9 +172,11 @@ func (f *fleet) takeServed() (served []string) {
 }
 
 // refresh lets the list grow old, and makes the call that renews it.
-func (f *fleet) refresh(resolver resil.Resolver) {
+func (f *fleet) refresh(resolver resil.Resolver) { f.refreshAfter(30*time.Second, resolver) }
+
+func (f *fleet) refreshAfter(interval time.Duration, resolver resil.Resolver) {
 	f.locked(func() { f.resolver = resolver })
-	time.Sleep(30 * time.Second)
+	time.Sleep(interval)
 	f.run(nil, 1)
 }
 

@@ -27,6 +27,7 @@ func newBalancerSpec(v settings.Values) *balancerSpec {
 		RefreshInterval: v.Duration("refreshInterval"),
 		ResolveTimeout:  v.Duration("resolveTimeout"),
 		DrainTime:       v.Duration("drainTime"),
+		DrainsInFull:    v["drainTime"].Layer != settings.FromBuiltIn,
 		SlowAfter:       v.Duration("slowCallDurationThreshold"),
 		Breaker: breaker.Config{
 			FailureRate: float32(v.Float("failureRateThreshold")),

@@ -318,6 +318,30 @@ func TestEachRemovedClientGetsItsWholeDrainTime(t *testing.T) {
 	}
 }
 
+func TestRemovedClientsDoNotPileUpBehindAVeryFastList(t *testing.T) {
+	kept, addresses := make(chan int), fleetAddresses(12)
+	for name, use := range map[string]func(*fleet){
+		"a dropped stream":   func(f *fleet) { balanceResult(f, nil, openNodeStream) },
+		"a channel it keeps": func(f *fleet) { balanceResult(f, nil, func(*fleetNode) <-chan int { return kept }) },
+		"a function":         func(f *fleet) { balanceResult(f, nil, func(n *fleetNode) func() error { return n.Close }) },
+		"Any":                func(f *fleet) { f.balancer.Any() },
+	} {
+		wantClosed := func(t *testing.T, closed []string, settings ...string) {
+			f := planFleet(t, "streaming").start(append(settings, "refreshInterval=1s")...)
+			stream := balanceResult(f, nil, openNodeStream)
+			for _, address := range addresses {
+				runtime.GC()
+				f.refreshAfter(time.Second, resil.StaticResolver(address))
+				use(f)
+			}
+			f.wantClosed(closed...)
+			runtime.KeepAlive(stream)
+		}
+		onFakeClock(t, name, func(t *testing.T) { wantClosed(t, addresses[:len(addresses)-1-8]) })
+		onFakeClock(t, name+" with drainTime", func(t *testing.T) { wantClosed(t, nil, "drainTime=30m") })
+	}
+}
+
 func TestAddressThatComesBackKeepsItsClient(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := planFleet(t, "a").start()

@@ -27,13 +27,19 @@ func (in *Instance[X]) Closes() bool { return in.closer != nil }
 
 // RequireDrain records that the attempt in flight has returned streams or handles, which may go on
 // using the client. Nothing tells for certain when that use ends, so the client gets the drain time.
-func (in *Instance[X]) RequireDrain() { in.calls.Or(needsDrain) }
+func (in *Instance[X]) RequireDrain(handles []any) {
+	in.calls.Or(needsDrain)
+	for _, handle := range handles {
+		in.handles.add(handle)
+	}
+}
 
 // remove lets no further attempt begin on the address's instance. p.mu is held.
 func (p *Pool[X]) remove(address string) *Instance[X] {
 	in := p.dialled[address]
 	delete(p.dialled, address)
 	p.bitUsers[bits.TrailingZeros(uint(in.bit.Load()))]--
+	in.removedAt = p.clock.Now()
 	if in.closer != nil {
 		p.draining[address] = in
 	}
@@ -88,6 +94,33 @@ func (p *Pool[X]) closeIfIdle(in *Instance[X]) {
 		}
 	})
 	in.closing = timer
+}
+
+// listsInAMinute is how many times over the list may be replaced in a minute before clients are closed
+// early. The default refresh interval allows two.
+const listsInAMinute = 8
+
+// closeSurplus keeps removed clients from piling up behind a list that changes very quickly, by ending
+// the drain time of the older ones. It spares those with a stream or a handle that the program can still reach.
+func (p *Pool[X]) closeSurplus() {
+	if p.config.Load().DrainsInFull {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var waiting []*Instance[X]
+	since := p.clock.Now() - time.Minute
+	for _, in := range p.draining {
+		if in.removedAt > since && in.calls.Load()&needsDrain != 0 && !in.handles.anyReachable() {
+			waiting = append(waiting, in)
+		}
+	}
+	slices.SortFunc(waiting, func(a, b *Instance[X]) int { return cmp.Compare(a.removedAt, b.removedAt) })
+	for _, in := range waiting[:max(len(waiting)-listsInAMinute*p.longestList, 0)] {
+		if in.closing != nil { // It has no timer while an attempt is in flight.
+			in.closing.Reset(0)
+		}
+	}
 }
 
 // stopClosing undoes closeIfIdle. Pool.mu is held.

@@ -42,8 +42,11 @@ type Instance[X any] struct {
 	// avoidUntil is avoidAfterFailure past the last failure, or 0.
 	avoidUntil atomic.Int64
 
+	handles handleSet
+
 	// The rest is guarded by Pool.mu.
 	announced bool
+	removedAt time.Duration
 	closing   *time.Timer // nil until the instance has been removed and has no attempt in flight
 }
 

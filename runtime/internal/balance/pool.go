@@ -30,6 +30,7 @@ type Config struct {
 	RefreshInterval time.Duration
 	ResolveTimeout  time.Duration
 	DrainTime       time.Duration
+	DrainsInFull    bool // however many clients pile up
 	SlowAfter       time.Duration
 	Breaker         breaker.Config // of each instance
 }
@@ -78,6 +79,8 @@ type Pool[X any] struct {
 	draining map[string]*Instance[X]
 	bitUsers [numBits]int // how many of dialled have each bit
 	schedule schedule
+	// longestList is the most instances that have been in use at once.
+	longestList int
 }
 
 // A lineup is the instances in use, in two arrangements. Each is a list of tiers, and a tier gets

@@ -262,6 +262,7 @@ func (p *Pool[X]) publish() {
 	if len(next.tiers) > 0 {
 		// The list changes first, so that a pick that finds an instance removed finds a new list too.
 		p.serving.Store(&next)
+		p.longestList = max(p.longestList, len(next.ranked))
 		for _, address := range slices.Sorted(maps.Keys(p.dialled)) {
 			if !p.isWanted[address] {
 				in := p.remove(address)
@@ -282,6 +283,7 @@ func (p *Pool[X]) publish() {
 	for _, in := range gone {
 		p.closeIfIdle(in)
 	}
+	p.closeSurplus()
 }
 
 // runUserCode calls run and gives done its error, however it ends. A panic becomes an error, because

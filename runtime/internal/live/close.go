@@ -37,6 +37,17 @@ func (s *Shape) Owned(ptr any, closers bool) (owned Owned) {
 	return owned
 }
 
+// Handles returns the streams in the results, and each result that is more than data.
+func (s *Shape) Handles(ptr any) []any {
+	handles, all := s.Owned(ptr, false), reflect.ValueOf(ptr).Elem()
+	for _, r := range s.results {
+		if r.kind != streams.Data {
+			handles = handles.with(r.at.in(all))
+		}
+	}
+	return handles
+}
+
 func (s *Shape) appendStreams(owned Owned, v reflect.Value) Owned {
 	for _, at := range s.streams {
 		owned = owned.with(at.in(v))
