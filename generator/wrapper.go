@@ -145,7 +145,10 @@ func (w *wrapper) pipeline(m *parser.Method, g *parser.Guard, asFallback bool) *
 	if asFallback {
 		field += "Fallback"
 	}
-	p := &templates.Pipeline{Field: w.member(field, field+"Pipeline"), Name: m.Pipeline, AsFallback: asFallback, Stream: g.Stream, Ignore: w.named(g.Ignore)}
+	p := &templates.Pipeline{
+		Field: w.member(field, field+"Pipeline"), Name: m.Pipeline,
+		AsFallback: asFallback, Stream: g.Stream, NoStream: g.NoStream, Ignore: w.named(g.Ignore),
+	}
 	if g.Fallback != nil {
 		p.FallbackOn = w.named(g.Fallback.On)
 	}

@@ -3,11 +3,13 @@ package parser
 import (
 	"cmp"
 	"fmt"
+	"go/types"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/internal/streams"
 	"github.com/resilgen/resilgen/parser/internal/directive"
 )
 
@@ -71,7 +73,7 @@ func (b *builder) guard(m *method, active directives) *Guard {
 		return nil
 	}
 	stream := b.streamKindOf(m)
-	g := &Guard{Stream: stream != noStream, Omitted: omitted}
+	g := &Guard{Stream: stream != noStream, NoStream: stream == noStream && m.seemsToCountBytes(), Omitted: omitted}
 	b.readIgnores(m, g)
 	b.readOrder(active, g)
 	if m.obstacle != "" && len(guards) > 0 {
@@ -193,4 +195,14 @@ func (b *builder) checkTimeout(m *method, a *annotation) {
 		})
 	default:
 	}
+}
+
+// seemsToCountBytes reports whether the runtime, which cannot see parameters, may take m for a stream's method.
+func (m *method) seemsToCountBytes() bool {
+	values := m.values()
+	if len(values) != 1 || !streams.IsCountingMethod(m.Name) {
+		return false
+	}
+	_, isTypeParam := types.Unalias(values[0]).(*types.TypeParam)
+	return isTypeParam || types.Identical(values[0], types.Typ[types.Int])
 }

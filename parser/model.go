@@ -127,6 +127,8 @@ type Guard struct {
 	Result   streams.Kind // what the results before the error are, after result=
 	Stream   bool         // whether the method reads or writes a stream
 	Detached bool         // whether attempts may run on other goroutines
+	// NoStream says that the method reads or writes no stream, although its name and result suggest it.
+	NoStream bool
 
 	Permits *Permits // nil unless a rate limiter's permits= names a function
 

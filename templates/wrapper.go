@@ -52,6 +52,7 @@ type Pipeline struct {
 	Field, Name string
 	AsFallback  bool
 	Stream      bool
+	NoStream    bool
 	Policies    []Policy
 	Order       []string
 	Ignore      []Named
@@ -218,6 +219,9 @@ func (f *File) pipelineArgs(p *Pipeline) []jen.Code {
 	}
 	if p.Stream {
 		args = append(args, f.resil("StreamMethod").Call())
+	}
+	if p.NoStream {
+		args = append(args, f.resil("NoStreamMethod").Call())
 	}
 	for _, policy := range p.Policies {
 		args = append(args, f.policy(policy))

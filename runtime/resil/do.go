@@ -61,7 +61,7 @@ func DoWithFallback[T any](
 				return v, nil
 			}
 			f := frame{options: options, calls: 1, start: h.start, history: p.historyUnder(x.breaker)}
-			v, err = leave(ctx, inner, &f, &pl.first, &h, firstAttempt, call, v, f.returned(p, err))
+			v, err = leave(ctx, inner, &f, &pl.first, &h, firstAttempt, call, v, returned[T](&f, p, err))
 			return conclude(ctx, &f, p, v, err, fallback)
 		}
 	}
@@ -93,7 +93,11 @@ func DoDetached[T any](
 	if !p.current().detached {
 		return DoWithFallback(ctx, p, call, fallback, options...)
 	}
-	return doOnSegments(ctx, p, call, fallback, slices.Clone(options))
+	own := slices.Clone(options)
+	if isStreamMethod[T](p) {
+		own = append(own, streamInUse)
+	}
+	return doOnSegments(ctx, p, call, fallback, own)
 }
 
 // doOnSegments is a function of its own because its frame is allocated, whichever way the call goes.

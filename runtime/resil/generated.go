@@ -64,3 +64,7 @@ func (p Policy) Of(name string) Policy { return p.Inherited("", name) }
 // caller's deadline has passed, which is often why the fallback is running, and does not hold a
 // failure against the backend then.
 func AsFallback() Policy { return Policy{role: roleAsFallback} }
+
+// NoStreamMethod marks the pipeline of a method that has the name and the result of a stream's Read or
+// Write, but other parameters. Generated code uses it.
+func NoStreamMethod() Policy { return Policy{role: roleNoStreamMethod} }

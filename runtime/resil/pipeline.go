@@ -20,16 +20,18 @@ type Pipeline struct {
 	name  string
 	scope *scope
 
-	members      [settings.NumPolicies]member
-	order        []settings.Policy
-	ignored      errorList
-	fallbackOn   errorList // nil unless FallbackOn was given
-	asFallback   bool
-	streamMethod bool
-	permits      int64
-	abandons     bool
+	members    [settings.NumPolicies]member
+	order      []settings.Policy
+	ignored    errorList
+	fallbackOn errorList // nil unless FallbackOn was given
+	asFallback bool
+	permits    int64
+	abandons   bool
 	// result is "live" or "plain" where a policy overrides what the result's type says.
 	result string
+	// See isStreamMethod.
+	streamMethod  atomic.Bool
+	namedAsStream bool
 
 	shape          atomic.Pointer[live.Shape] // of the last result type
 	fallbackTotals atomic.Pointer[totals]
@@ -62,6 +64,7 @@ func (r *Registry) Pipeline(name string, policies ...Policy) (*Pipeline, error) 
 func (b *Builder) build(name string, policies []Policy) (*Pipeline, error) {
 	c := b.reg.core
 	p := &Pipeline{core: c, clock: c.clock, name: name, scope: b.reg.scope, permits: 1}
+	p.namedAsStream = b.pkgPath != "" && isNamedAsStream(name)
 	var guards []Policy
 	var errs []error
 	for _, policy := range policies {
@@ -144,7 +147,9 @@ func (p *Pipeline) adjust(policy Policy) error {
 	case roleFallbackOn:
 		p.fallbackOn = append(p.fallbackOn, policy.errors...)
 	case roleStreamMethod:
-		p.streamMethod = true
+		p.streamMethod.Store(true)
+	case roleNoStreamMethod:
+		p.namedAsStream = false
 	case roleOrder:
 		if p.order != nil {
 			return errors.New("order is given twice")

@@ -38,6 +38,7 @@ const (
 	roleAsFallback
 	roleFallbackOn
 	roleStreamMethod
+	roleNoStreamMethod
 )
 
 // UseCircuitBreaker stops calling a backend that keeps failing.

@@ -114,7 +114,7 @@ func callWithFault[T any](ctx context.Context, f *frame, p *Pipeline, call func(
 			}
 		}
 	}
-	return v, f.returned(p, err)
+	return v, returned[T](f, p, err)
 }
 
 func (p *Pipeline) injectHang(ctx context.Context) error {
