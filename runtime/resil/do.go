@@ -61,7 +61,7 @@ func DoWithFallback[T any](
 				return v, nil
 			}
 			f := frame{options: options, calls: 1, start: h.start, history: p.historyUnder(x.breaker)}
-			v, err = leave(ctx, inner, &f, &pl.first, &h, firstAttempt, call, v, returned[T](&f, p, err))
+			v, err = leave(ctx, inner, &f, &pl.first, &h, firstAttempt, call, v, f.returned(p, isInt[T](), err))
 			return conclude(ctx, &f, p, v, err, fallback)
 		}
 	}
@@ -94,7 +94,7 @@ func DoDetached[T any](
 		return DoWithFallback(ctx, p, call, fallback, options...)
 	}
 	own := slices.Clone(options)
-	if isStreamMethod[T](p) {
+	if p.isStreamMethod(isInt[T]()) {
 		own = append(own, streamInUse)
 	}
 	return doOnSegments(ctx, p, call, fallback, own)

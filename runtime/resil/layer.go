@@ -69,11 +69,11 @@ func run[T any](ctx context.Context, f *frame, l *layer, how entry, call func(co
 func callCallee[T any](ctx context.Context, f *frame, p *Pipeline, call func(context.Context) (T, error)) (T, error) {
 	f.calls++
 	v, err := call(ctx)
-	return v, returned[T](f, p, err)
+	return v, f.returned(p, isInt[T](), err)
 }
 
 // returned follows a call to the callee, and returns its error as the pipeline's.
-func returned[T any](f *frame, p *Pipeline, err error) error {
+func (f *frame) returned(p *Pipeline, intResult bool, err error) error {
 	f.origin = fromCallee
 	f.time.passed()
 	waived, isWaived := err.(*waivedWait) //nolint:errorlint // Only this call's own.
@@ -86,7 +86,7 @@ func returned[T any](f *frame, p *Pipeline, err error) error {
 		f.origin = fromBarrier
 		return err
 	}
-	isStreamMethod[T](p) // before any policy reads the error
+	p.isStreamMethod(intResult) // before any policy reads the error
 	return fromInside(err)
 }
 

@@ -114,7 +114,7 @@ func callWithFault[T any](ctx context.Context, f *frame, p *Pipeline, call func(
 			}
 		}
 	}
-	return v, returned[T](f, p, err)
+	return v, f.returned(p, isInt[T](), err)
 }
 
 func (p *Pipeline) injectHang(ctx context.Context) error {

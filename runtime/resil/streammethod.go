@@ -21,12 +21,17 @@ func isNamedAsStream(name string) bool {
 
 // isStreamMethod reports whether the pipeline's method reads or writes a stream. Where only its name
 // says so its result must be an int, which no pipeline knows before a call. The answer is kept for
-// the code that reads errors, which has no T.
-func isStreamMethod[T any](p *Pipeline) bool {
-	if p.namedAsStream && !p.streamMethod.Load() && reflect.TypeFor[T]() == reflect.TypeFor[int]() {
+// the code that reads errors, which does not see the result.
+func (p *Pipeline) isStreamMethod(intResult bool) bool {
+	if p.namedAsStream && intResult && !p.streamMethod.Load() {
 		p.streamMethod.Store(true)
 	}
 	return p.streamMethod.Load()
+}
+
+func isInt[T any]() bool {
+	_, is := any((*T)(nil)).(*int)
+	return is
 }
 
 // endsStream reports whether err is the end of input. A reader returns that unwrapped.
@@ -35,7 +40,7 @@ func endsStream(err error) bool { return err == io.EOF } //nolint:errorlint // A
 // movedData reports whether v, from a method that reads or writes a stream, says that some bytes
 // have gone. They cannot be read again and must not be written again.
 func movedData[T any](p *Pipeline, v T) bool {
-	if !isStreamMethod[T](p) {
+	if !p.isStreamMethod(isInt[T]()) {
 		return false
 	}
 	first := reflect.ValueOf(v)
