@@ -82,6 +82,9 @@ func knownType(name string, t reflect.Type) rule {
 	return nil
 }
 
+// always is not inlined, since each row of the table would get its own copy of the closure.
+//
+//go:noinline
 func always(f finding) rule { return func(error, finding) finding { return f } }
 
 // brokenConnection returns the finding of a failed dial, read or write, which is a failure
