@@ -38,7 +38,9 @@ func (a *arrivals) follow(file string) {
 	for folder := filepath.Dir(file); folder != file; file, folder, mask = folder, filepath.Dir(folder), names {
 		if watch, err := syscall.InotifyAddWatch(a.fd, folder, mask); err == nil {
 			a.folders[int32(watch)] = folder
-			a.latest[file] = a.latest[file]
+			if _, followed := a.latest[file]; !followed {
+				a.latest[file] = event{}
+			}
 		}
 	}
 }

@@ -234,7 +234,8 @@ func (w *watcher) look(path string) (state fileState) {
 		w.arrivals.follow(target)
 	}
 	// Asking can hold up a writer for a moment, so a file that is in force is left alone.
-	state.writing = !(w.applied && state.sameContent(w.trusted[path])) && isOpenForWriting(state.onDisk)
+	inForce := w.applied && state.sameContent(w.trusted[path])
+	state.writing = !inForce && isOpenForWriting(state.onDisk)
 	return state
 }
 
