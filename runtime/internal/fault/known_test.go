@@ -91,7 +91,7 @@ func TestNotFoundWithoutAStatus(t *testing.T) {
 		errors.New("record not found"),
 		errors.New("404 Not Found"),
 		fmt.Errorf("%w: at kv/data/a", errors.New("secret not found")),
-		fmt.Errorf("Error response from daemon: %w", errors.New("No such container: a")), //nolint:staticcheck // Docker's words.
+		fmt.Errorf("Error response from daemon: %w", errors.New("No such container: a")),
 		fmt.Errorf("%w: %w", errors.New("storage: object doesn't exist"), Mark(errors.New("404"), Answer)),
 	} {
 		if got := Read(err).Class; got != Answer {
