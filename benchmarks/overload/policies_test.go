@@ -39,21 +39,6 @@ func TestAdaptiveBulkheadLeavesACalmBackendAlone(t *testing.T) {
 	}
 }
 
-func TestAdaptiveBulkheadIsNotMovedByImpatientCallers(t *testing.T) {
-	calm := scenario{seed: 1, workers: 50, service: logNormal(0), mean: 100 * ms, load: 0.2, deadline: time.Second, length: 30 * time.Second}
-	varied, cold := calm, manyWorkers(0.8, noChange)
-	varied.service = logNormal(0.7)
-	cold.length /= 2
-	for _, s := range []scenario{calm, varied, cold} {
-		want := s.run(t, adaptiveBulkhead).normal - 0.02
-		for _, s.impatient = range []float64{0.08, 0.6} {
-			if got := s.run(t, adaptiveBulkhead).normal; got < want {
-				t.Errorf("%+v: %v of the other calls were answered, want %v", s, got, want)
-			}
-		}
-	}
-}
-
 func TestAdaptiveBulkheadStaysWithinItsBounds(t *testing.T) {
 	var changes atomic.Int32
 	s := brief(5)

@@ -31,9 +31,11 @@ type scenario struct {
 	// have high priority.
 	load     float64
 	deadline time.Duration
-	// impatient is the share of further callers who wait for only a tenth of the mean service time.
-	// They are left out of the result.
+	// impatient is the share of the callers who wait only for a time between the two of patience. They
+	// are left out of the result.
 	impatient float64
+	patience  [2]time.Duration
+	warmUp    time.Duration // before the first of them
 	length    time.Duration
 	change    change
 }
@@ -145,8 +147,9 @@ func (s scenario) offer(protected guard) result {
 			continue
 		}
 		priority := resil.Priority(arrivals.IntN(5) / 4)
-		if s.impatient > 0 && arrivals.Float64() < s.impatient {
-			callers.Go(func() { _ = call(priority, s.mean/10) })
+		if s.impatient > 0 && start >= s.warmUp && arrivals.Float64() < s.impatient {
+			patience := s.patience[0] + time.Duration(arrivals.Int64N(int64(s.patience[1]-s.patience[0])+1))
+			callers.Go(func() { _ = call(priority, patience) })
 			continue
 		}
 		n.offeredByHalf[2*start/s.length]++

@@ -116,6 +116,7 @@ func Balance[X, T any](ctx context.Context, route *Route[X], call func(ctx conte
 	outcome := balance.Failed // It stays so after a panic.
 	defer func() { b.policy.count(outcome, attempt.End(&route.history, outcome, f.time.now(p.clock))) }()
 
+	p.noteBegin(ctx, &f, nil, attempt.Start)
 	v, err = call(forCallee, attempt.Client)
 	if attempt.Closes() && kindOf[T](p) != streams.Data {
 		held, shape := v, shapeOf[T](p) // so that v reaches the heap only here
@@ -123,10 +124,10 @@ func Balance[X, T any](ctx context.Context, route *Route[X], call func(ctx conte
 			attempt.RequireDrain(shape.Handles(&held))
 		}
 	}
-	f.start, f.history = attempt.Start, &p.history
 	if outcome = judgeInstance(ctx, &f, p, v, err); outcome == balance.Succeeded {
-		now := f.time.now(p.clock)
-		p.noteAnswer(nil, now, now-f.start)
+		if now := f.time.now(p.clock); p.history.Due(now) {
+			p.noteAnswer(ctx, nil, now, now-f.start)
+		}
 	} else if err != nil && p != &b.bare && p.current().repeats {
 		if wait := fault.Read(err).Wait; wait > 0 && wait != fault.Never && b.pool.Rest(attempt.Instance, &route.history) {
 			err = &waivedWait{err}
@@ -176,7 +177,7 @@ func judgeInstance[T any](ctx context.Context, f *frame, p *Pipeline, v T, err e
 		return balance.Cancelled
 	}
 	spec := p.breakerSpec()
-	switch verdict := p.judge(ctx, f, err, spec.record, spec.ignore); {
+	switch verdict := p.judge(ctx, f, &p.history, err, spec.record, spec.ignore); {
 	case verdict == succeeded:
 		return balance.Succeeded
 	case verdict == failed:

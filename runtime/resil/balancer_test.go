@@ -3,6 +3,7 @@ package resil_test
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"fmt"
 	"maps"
 	"runtime"
@@ -338,6 +339,32 @@ func TestBalancerEjectsNobodyForImpatientCallers(t *testing.T) {
 				f.want("a:OPEN")
 			})
 		})
+	}
+}
+
+func TestBalancerEjectsNobodyWhenMostAnswersAreLuckyOnes(t *testing.T) {
+	for _, patientOneIn := range []int{7, 20, 100} {
+		for _, patience := range []time.Duration{time.Millisecond, 60 * time.Millisecond, 99 * time.Millisecond} {
+			synctest.Test(t, func(t *testing.T) {
+				f := planFleet(t, "a", "b", "c").start()
+				random := rand.New(rand.NewPCG(1, 2))
+				for call := range 2000 {
+					took := nodeTakes(time.Duration(50+random.IntN(100)) * time.Millisecond)
+					for _, address := range []string{"a", "b", "c"} {
+						f.set(address, took)
+					}
+					allowed := patience
+					if call < 10 || call%patientOneIn == 0 {
+						allowed = time.Second
+					}
+					ctx, cancel := context.WithTimeout(t.Context(), allowed)
+					_, _ = f.call(ctx, nil)
+					cancel()
+				}
+				wantSame(t, "failures", f.snapshot().Totals.Failed.Count, 0)
+				f.want("a", "b", "c")
+			})
+		}
 	}
 }
 

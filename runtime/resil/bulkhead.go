@@ -7,7 +7,9 @@ import (
 
 	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/runtime/internal/adaptive"
+	"github.com/resilgen/resilgen/runtime/internal/deadline"
 	"github.com/resilgen/resilgen/runtime/internal/keyed"
+	"github.com/resilgen/resilgen/runtime/internal/latency"
 	"github.com/resilgen/resilgen/runtime/internal/semaphore"
 )
 
@@ -88,9 +90,9 @@ func (b *Bulkhead) Metrics() BulkheadMetrics {
 func (b *Bulkhead) shut() bool { return b.spec.Load().limit == 0 }
 
 // enter takes a slot, waiting for one if it may. The result is for leave.
-func (b *Bulkhead) enter(ctx context.Context, f *frame) (call adaptive.Call, err error) {
+func (b *Bulkhead) enter(ctx context.Context, f *frame, l *layer) (call adaptive.Call, err error) {
 	finder := b.finder.Load()
-	if finder != nil && (b.shut() || f.role == extraAttempt && !finder.HasSpare() || !finder.Admits(priorityOf(ctx))) {
+	if finder != nil && (b.shut() || f.role == extraAttempt && !finder.HasSpare() || !finder.Admits(priorityOf(ctx), timeLeft(ctx, l.history()))) {
 		return call, b.refuse(ctx, f, EventCallRejected)
 	}
 	if !b.slots.TryAcquire() {
@@ -109,6 +111,15 @@ func (b *Bulkhead) enter(ctx context.Context, f *frame) (call adaptive.Call, err
 	return finder.Begin(f.time.now(b.clock)), nil
 }
 
+// timeLeft tells an adaptive limit how patient a caller is. That matters only while calls run out of
+// time, and otherwise the clock is not read.
+func timeLeft(ctx context.Context, history *latency.History) time.Duration {
+	if !history.HasTimeouts() {
+		return deadline.Never
+	}
+	return deadline.Remaining(ctx)
+}
+
 func (b *Bulkhead) await(ctx context.Context, maxWait time.Duration) bool {
 	ctx, stop := b.group.core.drain.watch(ctx)
 	defer stop()
@@ -125,23 +136,30 @@ func (id *identity) refuseSlot(ctx context.Context, f *frame) error {
 }
 
 // leave returns a slot, and tells an adaptive limit how the call went.
-func (b *Bulkhead) leave(ctx context.Context, f *frame, call adaptive.Call, p *Pipeline, err error, badResult bool) {
+func (b *Bulkhead) leave(ctx context.Context, f *frame, call adaptive.Call, l *layer, err error, badResult bool) {
 	b.slots.Release()
 	b.note(ctx, EventCallFinished)
 	finder := b.finder.Load()
 	if finder == nil || badResult {
 		return
 	}
-	overdue := false
+	history := l.history()
+	ending, verdict := adaptive.Answered, succeeded
 	if err != nil {
-		// An error that is an answer counts as one. Of the failures, only one that ran out of time says
-		// anything about load.
-		verdict := p.judge(ctx, f, err, nil, nil)
-		if overdue = verdict == failed && ctx.Err() != nil; !overdue && verdict != succeeded {
-			return
-		}
+		verdict = l.pipe.judge(ctx, f, history, err, nil, nil)
 	}
-	if limit, changed := finder.Observe(call, f.time.now(b.clock), overdue); changed {
+	// An error that is an answer counts as one. Of the failures, only one that ran out of time says
+	// anything about load.
+	switch {
+	case verdict == succeeded:
+	case verdict == failed && ctx.Err() != nil:
+		ending = adaptive.Overdue
+	case f.blame == latency.Caller:
+		ending = adaptive.Impatient
+	default:
+		return
+	}
+	if limit, changed := finder.Observe(call, f.time.now(b.clock), ending, timeLeft(ctx, history)); changed {
 		b.emit(ctx, Event{Type: EventLimitChanged, Limit: int(limit)})
 	}
 }

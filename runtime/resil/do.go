@@ -57,10 +57,10 @@ func DoWithFallback[T any](
 			}
 			if v, err = call(inner); err == nil {
 				h.settled = true
-				x.succeed(&h)
+				x.succeed(inner, &h)
 				return v, nil
 			}
-			f := frame{options: options, calls: 1, start: h.start, history: p.historyUnder(x.breaker)}
+			f := frame{options: options, calls: 1, start: h.start}
 			v, err = leave(ctx, inner, &f, &pl.first, &h, firstAttempt, call, v, f.returned(p, isInt[T](), err))
 			return conclude(ctx, &f, p, v, err, fallback)
 		}

@@ -1,6 +1,7 @@
 package resil
 
 import (
+	"context"
 	"time"
 
 	"github.com/resilgen/resilgen/runtime/internal/clock"
@@ -60,7 +61,7 @@ func newFastPath(l *layer) *fastPath {
 // have paid the limiter: a closed breaker's permit needs no returning.
 func (x *fastPath) enter(h *heldPermits, options []CallOption) (in bool, how entry) {
 	if cb := x.breaker; cb != nil {
-		if h.permit, h.inBreaker = cb.machine.AdmitClosed(); !h.inBreaker {
+		if h.permit, h.inBreaker = cb.machine.AdmitClosed(); !h.inBreaker || !x.pipe.history.Settled() {
 			return false, firstAttempt
 		}
 	}
@@ -81,8 +82,8 @@ func (x *fastPath) enter(h *heldPermits, options []CallOption) (in bool, how ent
 	return true, paidAttempt
 }
 
-// succeed ends a call that returned no error.
-func (x *fastPath) succeed(h *heldPermits) {
+// succeed ends a call that returned no error. ctx is the one that the callee had.
+func (x *fastPath) succeed(ctx context.Context, h *heldPermits) {
 	if x.bulkhead != nil {
 		x.bulkhead.slots.Release()
 	}
@@ -95,7 +96,7 @@ func (x *fastPath) succeed(h *heldPermits) {
 		x.successes.Add(end - h.start)
 		x.breaker.machine.Succeed(h.permit, end, end-h.start > x.slowAfter)
 		if x.pipe.history.Due(end) {
-			x.pipe.noteAnswer(x.breaker, end, end-h.start)
+			x.pipe.noteAnswer(ctx, x.breaker, end, end-h.start)
 		}
 	} else if x.successes != nil {
 		x.successes.Count()

@@ -24,10 +24,11 @@ type frame struct {
 	waitWaived bool
 	// sharesNumbers says that the call's attempts take their numbers from its context; see shareNumbers.
 	sharesNumbers bool
-	// start is when the attempt in hand reached the callee, and history is how long the callee has
-	// lately needed. They are set only under a policy that watches the backend's health.
-	start   time.Duration
-	history *latency.History
+	// start is when the attempt in hand reached the callee. It is set only under a policy that watches
+	// the backend's health.
+	start time.Duration
+	// blame says why the attempt in hand ran out of time, once it has been judged.
+	blame latency.Blame
 
 	// nextFault, if set, says what is to go wrong with each attempt.
 	nextFault func() (Fault, error)

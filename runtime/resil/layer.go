@@ -115,6 +115,7 @@ func (l *layer) enter(ctx context.Context, f *frame, h *heldPermits, how entry) 
 	}
 	if l.breaker != nil {
 		if h.permit, err = l.breaker.admit(ctx, f); err != nil {
+			p.noteRefusal(ctx, f, l.breaker)
 			return ctx, err
 		}
 		h.inBreaker, h.start = true, f.time.now(p.clock)
@@ -128,13 +129,18 @@ func (l *layer) enter(ctx context.Context, f *frame, h *heldPermits, how entry) 
 		ctx = l.timeout.begin(ctx, f.time.now(p.clock), &h.limit)
 	}
 	if l.bulkhead != nil {
-		h.slot, err = l.bulkhead.enter(ctx, f)
-		h.inSlot = err == nil
+		h.slot, err = l.bulkhead.enter(ctx, f, l)
+		if h.inSlot = err == nil; !h.inSlot {
+			if l.bulkhead.finder.Load() != nil {
+				p.noteRefusal(ctx, f, l.breaker)
+			}
+			return ctx, err
+		}
 	}
 	if l.watchesHealth() {
-		f.start, f.history = f.time.now(p.clock), p.historyUnder(l.breaker)
+		p.noteBegin(ctx, f, l.breaker, f.time.now(p.clock))
 	}
-	return ctx, err
+	return ctx, nil
 }
 
 // leave tells each policy that let an attempt in how it ended, from the inside out, and goes on to
@@ -146,13 +152,13 @@ func leave[T any](
 	badResult := err == nil && failedResult(p, v)
 	if l.watchesHealth() && f.origin == fromCallee {
 		// Reading the error is put off until a sample is wanted.
-		if now := f.time.now(p.clock); (p.history.Due(now) || f.history.Due(now)) && (err == nil || p.isAnswer(err)) {
-			p.noteAnswer(l.breaker, now, now-f.start)
+		if now := f.time.now(p.clock); (p.history.Due(now) || l.history().Due(now)) && (err == nil || p.isAnswer(err)) {
+			p.noteAnswer(inner, l.breaker, now, now-f.start)
 		}
 	}
 	if h.inSlot {
 		h.inSlot = false
-		l.bulkhead.leave(inner, f, h.slot, p, err, badResult)
+		l.bulkhead.leave(inner, f, h.slot, l, err, badResult)
 	}
 	if h.limit.set() {
 		v, err = endTimeLimit(ctx, f, l, &h.limit, v, err)
@@ -160,7 +166,7 @@ func leave[T any](
 	if cb := l.breaker; h.inBreaker {
 		outcome := succeeded
 		if spec := cb.spec.Load(); err != nil {
-			outcome = p.judge(ctx, f, err, spec.record, spec.ignore)
+			outcome = p.judge(ctx, f, l.history(), err, spec.record, spec.ignore)
 		} else if badResult {
 			outcome = failed
 		}
@@ -168,7 +174,7 @@ func leave[T any](
 		cb.finish(ctx, h.permit, h.start, f.time.now(p.clock), outcome, err)
 	}
 	if l.throttle != nil {
-		l.throttle.finish(ctx, f, p, err, badResult)
+		l.throttle.finish(ctx, f, l, err, badResult)
 	}
 	h.settled = true
 	if r := l.retry; r != nil && how != laterAttempt {

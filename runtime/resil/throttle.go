@@ -7,6 +7,7 @@ import (
 	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/runtime/internal/adaptive"
 	"github.com/resilgen/resilgen/runtime/internal/keyed"
+	"github.com/resilgen/resilgen/runtime/internal/latency"
 )
 
 type throttleSpec struct {
@@ -47,11 +48,12 @@ func (t *throttle) admit(ctx context.Context, f *frame) error {
 	return nil
 }
 
-// finish learns from an attempt, unless that says nothing of the backend.
-func (t *throttle) finish(ctx context.Context, f *frame, p *Pipeline, err error, badResult bool) {
+// finish learns from an attempt, unless that says nothing of the backend. A few timeouts are enough
+// to shed calls for a whole window, so those that may be the callers' fault are left out.
+func (t *throttle) finish(ctx context.Context, f *frame, l *layer, err error, badResult bool) {
 	if err == nil {
 		t.record(ctx, f, !badResult)
-	} else if v := p.judge(ctx, f, err, t.spec.Load().record, nil); v != neutral {
+	} else if v := l.pipe.judge(ctx, f, l.history(), err, t.spec.Load().record, nil); v != neutral && f.blame != latency.Unknown {
 		t.record(ctx, f, v == succeeded)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/resilgen/resilgen/runtime/internal/deadline"
 	"github.com/resilgen/resilgen/runtime/internal/fault"
 	"github.com/resilgen/resilgen/runtime/internal/latency"
 )
@@ -19,7 +20,7 @@ const (
 
 // judge says what an attempt's error tells a policy that watches the backend's health, and whose
 // own error lists are record and ignore. ctx is the context with which the attempt came to it.
-func (p *Pipeline) judge(ctx context.Context, f *frame, err error, record, ignore errorList) verdict {
+func (p *Pipeline) judge(ctx context.Context, f *frame, history *latency.History, err error, record, ignore errorList) verdict {
 	if f.origin != fromCallee || f.role == lateFallback || cancelled(ctx) {
 		return neutral
 	}
@@ -27,14 +28,17 @@ func (p *Pipeline) judge(ctx context.Context, f *frame, err error, record, ignor
 	end, bounded := ctx.Deadline()
 	overdue := ctx.Err() != nil || bounded && time.Until(end) <= 0
 	v := p.weigh(err, record, ignore, overdue)
-	if v == failed && overdue && f.history != nil {
+	switch {
+	case v == failed && overdue:
 		had := f.time.now(p.clock) - f.start
 		if bounded {
 			had = min(had, end.Sub(p.clock.Monotonic(f.start)))
 		}
-		if !f.history.Enough(had) {
+		if f.blame = history.TimedOut(f.time.now(p.clock), had); f.blame == latency.Caller {
 			return neutral // The caller was impatient: a healthy backend would not have answered either.
 		}
+	case v != succeeded && !overdue && !history.Settled():
+		history.Failed()
 	}
 	return v
 }
@@ -66,10 +70,34 @@ func (p *Pipeline) historyUnder(cb *CircuitBreaker) *latency.History {
 	return &p.history
 }
 
-// noteAnswer adds an answer that came at the instant now to both histories. cb may be nil.
-func (p *Pipeline) noteAnswer(cb *CircuitBreaker, now, took time.Duration) {
-	p.history.Add(now, took)
+func (l *layer) history() *latency.History { return l.pipe.historyUnder(l.breaker) }
+
+// noteBegin notes an attempt that starts at the instant now. ctx is the attempt's, and cb may be nil.
+func (p *Pipeline) noteBegin(ctx context.Context, f *frame, cb *CircuitBreaker, now time.Duration) {
+	f.start, f.blame = now, latency.Backend
+	history := p.historyUnder(cb)
+	if history.Settled() && p.history.Settled() {
+		return
+	}
+	allowed := deadline.Remaining(ctx)
+	if p.history.Begin(now, allowed); history != &p.history {
+		history.Begin(now, allowed)
+	}
+}
+
+// noteRefusal notes a call that a policy refused because of the backend's health. cb may be nil.
+func (p *Pipeline) noteRefusal(ctx context.Context, f *frame, cb *CircuitBreaker) {
+	if history := p.historyUnder(cb); history.HasTimeouts() {
+		history.Refused(f.time.now(p.clock), deadline.Remaining(ctx))
+	}
+}
+
+// noteAnswer adds an answer that came at the instant now to both histories. ctx is the attempt's, and
+// cb may be nil.
+func (p *Pipeline) noteAnswer(ctx context.Context, cb *CircuitBreaker, now, took time.Duration) {
+	left := deadline.Remaining(ctx)
+	p.history.Add(now, took, left)
 	if cb != nil {
-		cb.history.Add(now, took)
+		cb.history.Add(now, took, left)
 	}
 }

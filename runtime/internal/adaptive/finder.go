@@ -26,6 +26,10 @@ const (
 	// toleratedOverdue is the share of calls that may run out of time because of the queue.
 	toleratedOverdue = 0.05
 
+	// firstAnswerWithin is how long a backend that has never answered keeps its first limit. Its callers
+	// may only be impatient, and a lower limit would keep out the one who is not.
+	firstAnswerWithin = 5 * time.Second
+
 	// probeEvery is the number of rounds between probes while the throughput holds.
 	probeEvery = 40
 	// probeDepth is the limit during a probe, for each busy worker.
@@ -54,6 +58,9 @@ type Bounds struct{ Min, Max int64 }
 //
 // The baseline cannot be seen while there is a queue, and it changes. So now and then, and whenever
 // the throughput drops, the finder probes: for one round it allows fewer calls than there are workers.
+//
+// The calls of impatient callers say nothing of the latency, whether they are answered or not. They
+// are not measured, and leave some slots to the calls that are.
 type Finder struct {
 	slots *semaphore.Semaphore
 	// ranksSeen has a bit for each rank that called in this round, and above those for the last.
@@ -71,6 +78,16 @@ type Finder struct {
 	baseline    float64 // in nanoseconds, as all latencies here; 0 until the first answer
 	baseOverdue float64 // the share of calls that run out of time although there is no queue
 	untilProbe  int     // rounds
+	// silentSince is when the first call began that ran out of time before any was answered.
+	silentSince time.Duration
+
+	impatient impatientCallers
+	// fair says that nearly all the calls of some round were answered, so that the baseline is not just
+	// that of the quick ones.
+	fair bool
+	// restartedFor is the patience of the callers for whom the baseline was last thrown away, or 0.
+	restartedFor float64
+	lowered      lowering
 
 	throughput      float64 // calls in a nanosecond, over the last rounds; 0 if unknown
 	usualThroughput float64 // the same over many rounds
@@ -79,6 +96,12 @@ type Finder struct {
 	// formerWorkers is how many workers were busy before most calls began to run out of time, or 0.
 	// As long as no queue shows, the limit returns to it quickly.
 	formerWorkers float64
+}
+
+// A lowering is a fall of the limit because most calls ran out of time, until a probe has ended it.
+type lowering struct {
+	from  float64 // the limit before it, or 0
+	after float64 // the time that the calls had
 }
 
 // New takes over the limit of slots, starting from the one given.
@@ -101,15 +124,18 @@ func (f *Finder) set(limit float64) {
 	f.slots.SetLimit(int64(math.Round(f.limit)))
 }
 
-// Admits reports whether a call of the given rank may try for a slot. While higher ranks are
-// calling, it may not have the last few.
-func (f *Finder) Admits(rank int) bool {
+// Admits reports whether a call of the given rank, whose caller has so much time left, may try for a
+// slot. It may not have the last few while higher ranks are calling, or if its caller is impatient.
+func (f *Finder) Admits(rank int, left time.Duration) bool {
 	seen := f.ranksSeen.Load()
 	if seen&(1<<rank) == 0 {
 		f.ranksSeen.Or(1 << rank)
 	}
 	inUse, limit := f.slots.InUse(), f.slots.Limit()
 	var reserved float64
+	if f.impatient.includes(float64(left)) {
+		reserved = reserve
+	}
 	for higher := rank + 1; higher < numRanks; higher++ {
 		if (seen|seen>>numRanks)&(1<<higher) != 0 {
 			reserved += reserve
@@ -144,17 +170,49 @@ func (f *Finder) Begin(now time.Duration) Call {
 	return Call{now, int32(inFlight), int32(max(f.slots.Limit()-inFlight, 0))}
 }
 
-// Observe learns from a call that was answered or ran out of time, and returns the limit.
-func (f *Finder) Observe(call Call, now time.Duration, overdue bool) (limit int64, changed bool) {
+// Ending is how a call ended.
+type Ending uint8
+
+// The endings.
+const (
+	Answered Ending = iota
+	Overdue
+	// Impatient is a call whose caller left before a healthy backend would have answered.
+	Impatient
+)
+
+// Observe learns from a call whose caller had so much time left, and returns the limit.
+func (f *Finder) Observe(call Call, now time.Duration, ending Ending, left time.Duration) (limit int64, changed bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	before := f.slots.Limit()
-	latency := call.latency(now)
-	if call.inFlight == 0 || overdue && latency < f.baseline {
-		// The call began before the limit was adaptive, or its caller left too soon to have seen a queue.
+	if call.inFlight == 0 { // The call began before the limit was adaptive.
 		return before, false
 	}
-	if !overdue {
+	latency, overdue := call.latency(now), ending != Answered
+	// The baseline may rest on a few answers, so slow ones count as a queue only at the limit.
+	hasQueue := f.full.Load() && call.inFlight > minProbe && f.recent.latency > queued*f.baseline
+	if !hasQueue {
+		f.impatient.count(ending == Impatient && latency >= f.baseline/2) // Shorter waits need no such proof.
+	}
+	// Behind a queue, callers who had time enough for a healthy call seem impatient too. They count as
+	// overdue, since a lower limit would help them.
+	switch {
+	case ending == Impatient && (latency < queued*f.baseline || f.baseline == 0 || !f.fair && f.impatient.common()):
+		f.round.addUnmeasured(latency)
+		f.noteImpatience(latency)
+		return f.slots.Limit(), f.slots.Limit() != before
+	case ending == Impatient && !hasQueue:
+		return before, false
+	case overdue && (latency < f.baseline || f.awaitsFirstAnswer(call, now)):
+		return before, false // Its caller left too soon to have seen a queue.
+	case overdue:
+	case f.impatient.includes(latency + float64(left)):
+		// Such a caller is answered only if the call is quick, so its latency would make the baseline too low.
+		f.round.addUnmeasured(latency)
+		f.impatient.add(0)
+		return before, false
+	default:
 		f.grow(float64(call.inFlight), latency)
 	}
 	if f.round.add(call, now, overdue); f.round.complete(f.limit) {
@@ -166,17 +224,46 @@ func (f *Finder) Observe(call Call, now time.Duration, overdue bool) (limit int6
 	return f.slots.Limit(), f.slots.Limit() != before
 }
 
-// grow takes in an answer, and adds a slot if the limit, rather than the backend, holds calls back.
+// awaitsFirstAnswer reports whether it is too soon to learn from an overdue call.
+func (f *Finder) awaitsFirstAnswer(call Call, now time.Duration) bool {
+	if f.baseline > 0 || f.restartedFor > 0 {
+		return false
+	}
+	f.silentSince = min(cmp.Or(f.silentSince, now), call.start)
+	return now-f.silentSince < firstAnswerWithin
+}
+
+// noteImpatience takes in a call whose impatient caller left after the given latency.
+func (f *Finder) noteImpatience(latency float64) {
+	if f.baseline > 0 && latency > max(f.baseline, 2*f.restartedFor) && (f.startup != nil || f.limit < f.firstLimit) {
+		// All that has been measured came from such callers, before they were known to be impatient.
+		f.baseline, f.baseOverdue, f.throughput, f.recent = 0, 0, 0, movingAverage{}
+		f.restartedFor = latency
+		f.set(max(f.limit, f.firstLimit))
+	}
+	if f.lowered.from > 0 && f.lowered.after < queued*latency {
+		f.set(f.lowered.from) // The calls that lowered the limit had no more time than this one.
+		f.round, f.lowered = round{}, lowering{}
+		f.full.Store(false)
+	}
+	f.impatient.add(latency)
+}
+
+// grow takes in an answer, and adds slots if the limit, rather than the backend, holds calls back.
+// The answer also stands for the calls of impatient callers since the last.
 func (f *Finder) grow(inFlight, latency float64) {
+	calls := 1 + f.impatient.calls
+	f.impatient.calls = 0
 	switch {
 	case f.baseline == 0:
 		// The callers who ran out of time before this first answer may only have been impatient.
 		f.round, f.startup, f.queueShare = round{}, new(latencyByLoad), 1
-		f.set(f.firstLimit)
+		f.set(max(f.limit, f.firstLimit))
 	case f.round.probe && f.limit < f.formerWorkers/4 && latency < queued*f.baseline:
 		f.round = round{} // An outage is over. With so few calls the probe would take long to say so.
 	}
-	f.recent.add(inFlight, latency, max(min(16, 2*f.limit), f.limit/8))
+	span := max(min(16, 2*f.limit), f.limit/8)
+	f.recent.add(inFlight, latency, max(span/calls, min(span, 4)))
 	if f.startup != nil {
 		f.startup.add(inFlight, latency)
 		f.baseline, _ = f.startup.meanBelow(probeDepth * f.recent.inFlight)
@@ -192,8 +279,8 @@ func (f *Finder) grow(inFlight, latency float64) {
 	case f.startup != nil, noQueue && throughput > queued*f.throughput:
 		slotsPerWorker = 1 + f.queueShare
 	}
-	if f.limit < slotsPerWorker*throughput*f.baseline {
-		f.set(f.limit + 1)
+	if room := slotsPerWorker*throughput*f.baseline - f.limit; room > 0 {
+		f.set(f.limit + min(calls, math.Ceil(room)))
 		f.round.grew = true
 	}
 }
@@ -201,6 +288,7 @@ func (f *Finder) grow(inFlight, latency float64) {
 // endRound sets the limit for the round that has just begun, from the one before it.
 func (f *Finder) endRound(r *round) {
 	full := f.full.Swap(false)
+	f.fair = f.fair || r.overdueShare()+f.impatient.share < 2*toleratedOverdue
 	late := r.overdueShare() > f.baseOverdue+toleratedOverdue
 	switch {
 	case r.probe:
@@ -214,6 +302,7 @@ func (f *Finder) endRound(r *round) {
 		// The latencies show only the callers' deadlines, so nothing is known but that the limit is too high.
 		f.formerWorkers = max(f.formerWorkers, f.busyWorkers())
 		f.startup, f.throughput = nil, 0
+		f.lowered = lowering{cmp.Or(f.lowered.from, f.limit), max(f.lowered.after, r.meanLatency())}
 		f.probe(min(f.limit, r.meanInFlight()) / 2)
 	case r.probe:
 		f.endProbe(r)
@@ -292,6 +381,9 @@ func (f *Finder) wantedInFlight() float64 {
 
 // probe makes a probe of the round that has just begun.
 func (f *Finder) probe(limit float64) {
+	if f.impatient.calls > 0 {
+		limit = max(limit, minProbe) // They would take an only slot from the callers whom the probe needs.
+	}
 	f.set(math.Floor(limit))
 	f.round.probe, f.round.skip = true, f.limit
 }
@@ -299,6 +391,7 @@ func (f *Finder) probe(limit float64) {
 // endProbe takes the latency of a probe as the baseline, and probes again if that may hold a queue.
 func (f *Finder) endProbe(r *round) {
 	old := f.baseline
+	f.lowered = lowering{}
 	f.baseline, f.baseOverdue = r.meanLatency(), r.overdueShare()
 	throughput := cmp.Or(f.throughput, r.throughput())
 	withoutQueue := probeDepth * throughput * f.baseline

@@ -3,6 +3,7 @@ package adaptive
 import (
 	"math"
 	"math/bits"
+	"sync/atomic"
 	"time"
 )
 
@@ -28,6 +29,7 @@ type round struct {
 	calls, overdue    float64
 	latency, squares  float64
 	inFlight, free    float64
+	unmeasured        float64 // the time that impatient callers have spent in flight
 }
 
 func (r *round) add(call Call, now time.Duration, overdue bool) {
@@ -53,6 +55,12 @@ func (r *round) add(call Call, now time.Duration, overdue bool) {
 	}
 }
 
+func (r *round) addUnmeasured(latency float64) {
+	if r.calls > 0 {
+		r.unmeasured += latency
+	}
+}
+
 // complete reports whether the round has enough calls to go by. A probe refuses calls, so it makes
 // do with fewer.
 func (r *round) complete(limit float64) bool {
@@ -65,7 +73,7 @@ func (r *round) complete(limit float64) bool {
 	}
 	// By Little's law the latencies add up to the time that calls have spent in flight. If they fall
 	// short, slow calls have yet to end, and the quick ones would seem to be all there is.
-	representative := r.latency >= 0.75*(r.meanInFlight()-1)*float64(r.lastEnd-r.firstEnd)
+	representative := r.latency+r.unmeasured >= 0.75*(r.meanInFlight()-1)*float64(r.lastEnd-r.firstEnd)
 	return r.calls >= least && (r.calls >= most || representative && r.standardError() <= precision)
 }
 
@@ -114,3 +122,33 @@ func (l *latencyByLoad) meanBelow(inFlight float64) (mean, calls float64) {
 	}
 	return latency / calls, calls
 }
+
+// impatientCallers describes the callers who wait less than the backend needs even without a queue.
+type impatientCallers struct {
+	// patience is about the longest that one of them has lately waited. It may be read without the lock.
+	patience atomic.Int64
+	calls    float64 // theirs, since the last answer to another caller
+	share    float64 // of the last calls that ended while no queue showed, those that they left
+}
+
+// add takes in one of their calls, with the time after which it was left, or 0 if it was answered.
+func (c *impatientCallers) add(leftAfter float64) {
+	c.calls++
+	patience := c.patience.Load()
+	c.patience.Store(max(int64(leftAfter), patience-patience/64))
+}
+
+// includes reports whether a caller who allows so much time is one of them.
+func (c *impatientCallers) includes(allowed float64) bool {
+	return allowed < queued*float64(c.patience.Load())
+}
+
+// count takes in any call that ended while no queue showed.
+func (c *impatientCallers) count(left bool) {
+	if c.share -= c.share / 32; left {
+		c.share += 1.0 / 32
+	}
+}
+
+// common reports whether so many calls are left that a queue cannot be the reason.
+func (c *impatientCallers) common() bool { return c.share > 0.2 }
