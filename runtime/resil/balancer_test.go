@@ -3,9 +3,9 @@ package resil_test
 import (
 	"context"
 	"errors"
-	"math/rand/v2"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"strings"

@@ -215,7 +215,7 @@ func (id *identity) announceNoRoom(ctx context.Context, err error) {
 // keyCount returns the number of keys held.
 func (g *group) keyCount() int {
 	if rl, ok := g.base.(*RateLimiter); ok {
-		return rl.keys.Len()
+		return rl.keyCount()
 	}
 	return g.byKey.Len()
 }

@@ -54,49 +54,56 @@ func (s *limiterSpec) neverHas(permits int64) bool {
 func (s *limiterSpec) create(id identity) instance {
 	rl := &RateLimiter{identity: id}
 	rl.spec.Store(s)
-	rl.permits.init(&rl.identity, s)
-	rl.keys.Clock, rl.keys.Expiry = id.clock, rl.keyExpiry
-	rl.keys.Removed = func(p *permitSource) { p.shared.close() }
+	rl.local.Init(s.rate, id.clock.Now())
+	rl.share(s)
+	rl.initKeys()
 	return rl
 }
 
 func (s *limiterSpec) update(in instance) {
 	rl := in.(*RateLimiter)
 	rl.spec.Store(s)
-	rl.permits.configure(&rl.identity, s)
+	rl.local.Configure(s.rate, rl.clock.Now())
+	rl.share(s)
 	rl.updateKeys()
 }
 
-// permitSource is where the permits of a limiter or of one key come from: the store if there is a link
-// to it. There may be a million, so it is kept small.
+// usesStore reports whether permits come from the store. A limit of 0 needs none.
+func (s *limiterSpec) usesStore() bool { return s.shared && s.rate.Limit > 0 }
+
+// permitSource is where the permits of a limiter or of one key come from. One of its fields is set.
 type permitSource struct {
-	shared link[share.Limiter]
-	local  limiter.Limiter
+	local  *limiter.Limiter
+	shared share.Limiter
 }
 
-func (p *permitSource) init(id *identity, s *limiterSpec) {
-	p.local.Init(s.rate, id.clock.Now())
-	p.share(id, s)
+func (rl *RateLimiter) ownPermits() permitSource {
+	if shared := rl.shared.current.Load(); shared != nil {
+		return permitSource{shared: *shared}
+	}
+	return permitSource{local: &rl.local}
 }
 
-func (p *permitSource) configure(id *identity, s *limiterSpec) {
-	p.local.Configure(s.rate, id.clock.Now())
-	p.share(id, s)
-}
-
-func (p *permitSource) metrics(now time.Duration) LimiterMetrics {
-	status, waiting := p.local.Status(now), 0
-	if shared := p.shared.current.Load(); shared != nil {
-		status, waiting = (*shared).Status()
+func (p permitSource) metrics(now time.Duration) LimiterMetrics {
+	var status limiter.Status
+	var waiting int
+	if p.shared != nil {
+		status, waiting = p.shared.Status()
+	} else {
+		status = p.local.Status(now)
 	}
 	return LimiterMetrics{status.Limit, status.Balance, waiting, status.NextWait}
 }
 
 // RateLimiter gives out a fixed number of permits in each period.
 type RateLimiter struct {
-	permits permitSource
-	keys    keyed.Table[string, permitSource]
-	spec    atomic.Pointer[limiterSpec]
+	// The permits of calls without a key come from the store if there is a link to it.
+	shared link[share.Limiter]
+	local  limiter.Limiter
+
+	localKeys  keyed.Table[string, limiter.Limiter]
+	sharedKeys sharedKeys // nil without a store
+	spec       atomic.Pointer[limiterSpec]
 	// waiting counts the calls that sleep for local permits, those of keys included.
 	waiting  atomic.Int32
 	refusals timedRefusals
@@ -123,7 +130,7 @@ func (rl *RateLimiter) Acquire(ctx context.Context, permits int64) error {
 
 // Metrics reads the balance.
 func (rl *RateLimiter) Metrics() LimiterMetrics {
-	m := rl.permits.metrics(rl.clock.Now())
+	m := rl.ownPermits().metrics(rl.clock.Now())
 	m.WaitingCalls += int(rl.waiting.Load())
 	return m
 }
@@ -131,13 +138,13 @@ func (rl *RateLimiter) Metrics() LimiterMetrics {
 // take is the quick way to local permits that are at hand: for the key with the given name among the
 // options, or for the limiter itself if there is no name. If it fails, acquire decides.
 func (rl *RateLimiter) take(now time.Duration, permits int64, keyName string, options []CallOption) bool {
-	p := &rl.permits
+	local := &rl.local
 	if keyName != "" {
-		if p = rl.peek(keyName, options); p == nil {
+		if local = rl.peek(keyName, options); local == nil {
 			return false
 		}
 	}
-	return permits > 0 && p.shared.current.Load() == nil && p.local.Take(now, permits)
+	return permits > 0 && !rl.spec.Load().shared && local.Take(now, permits)
 }
 
 // admit takes the permits for an attempt of the pipeline of which the limiter is the member m.
@@ -159,12 +166,12 @@ func (rl *RateLimiter) admit(ctx context.Context, f *frame, m *member, permits i
 // An account is what a call draws on: the limiter itself, or one of its keys.
 type account struct {
 	identity // by value, since that of a key would otherwise be allocated
-	*permitSource
+	permitSource
 	spec *limiterSpec
 }
 
 func (rl *RateLimiter) ownAccount() account {
-	return account{rl.identity, &rl.permits, rl.spec.Load()}
+	return account{rl.identity, rl.ownPermits(), rl.spec.Load()}
 }
 
 // acquire is the whole way to permits.
@@ -182,8 +189,8 @@ func (rl *RateLimiter) acquire(ctx context.Context, f *frame, a account, permits
 		// A permit that comes just as the deadline does is of no use.
 		maxWait = max(min(maxWait, deadline.Remaining(ctx)-1), 0)
 	}
-	if shared := a.shared.current.Load(); shared != nil {
-		return rl.acquireShared(ctx, f, a, *shared, permits, maxWait)
+	if a.shared != nil {
+		return rl.acquireShared(ctx, f, a, permits, maxWait)
 	}
 	reservation, ok := a.local.Reserve(rl.clock, permits, maxWait)
 	if !ok {
@@ -205,12 +212,12 @@ func (rl *RateLimiter) acquire(ctx context.Context, f *frame, a account, permits
 	return nil
 }
 
-func (rl *RateLimiter) acquireShared(ctx context.Context, f *frame, a account, shared share.Limiter, permits int64, maxWait time.Duration) error {
+func (rl *RateLimiter) acquireShared(ctx context.Context, f *frame, a account, permits int64, maxWait time.Duration) error {
 	asking := ctx
 	if f.role == lateFallback {
 		asking = context.WithoutCancel(ctx) // maxWait is 0, and the store bounds its own round trip.
 	}
-	wait, ok, err := shared.Acquire(asking, permits, maxWait, &rl.group.core.drain)
+	wait, ok, err := a.shared.Acquire(asking, permits, maxWait, &rl.group.core.drain)
 	f.time.passed()
 	switch {
 	case err != nil:
@@ -241,11 +248,11 @@ func (a account) interrupted(ctx context.Context, f *frame) error {
 
 // settledAt returns the instant from which the permits remember nothing. Only the store knows that of
 // a shared limit, so until it says so this is merely the time to ask again.
-func (p *permitSource) settledAt(now, period time.Duration) time.Duration {
-	switch shared := p.shared.current.Load(); {
-	case shared == nil:
+func (p permitSource) settledAt(now, period time.Duration) time.Duration {
+	switch {
+	case p.shared == nil:
 		return p.local.SettledAt()
-	case (*shared).Idle():
+	case p.shared.Idle():
 		return now
 	}
 	return now + max(period/16, time.Millisecond)
@@ -253,7 +260,7 @@ func (p *permitSource) settledAt(now, period time.Duration) time.Duration {
 
 func (rl *RateLimiter) worth() keyed.Worth {
 	now := rl.clock.Now()
-	if rl.keys.Len() > 0 || rl.permits.settledAt(now, rl.spec.Load().rate.Period) > now {
+	if rl.keyCount() > 0 || rl.ownPermits().settledAt(now, rl.spec.Load().rate.Period) > now {
 		return keyed.Busy
 	}
 	return keyed.Blank

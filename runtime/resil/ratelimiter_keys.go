@@ -6,18 +6,35 @@ import (
 	"time"
 
 	"github.com/resilgen/resilgen/runtime/internal/keyed"
+	"github.com/resilgen/resilgen/runtime/internal/limiter"
 )
 
-// A limiter's key is no instance of its own, only a permitSource inside an entry of the limiter's
-// table. It is never evicted: it stays until the last period that it drew on has ended.
+// A limiter's key is no instance of its own, only an entry in a table of the limiter: one table holds
+// local permits and the other links to the store, so that no key takes memory for both. A key is never
+// evicted: it stays until the last period that it drew on has ended.
 
-type limiterKey = keyed.Entry[string, permitSource]
+type localKey = keyed.Entry[string, limiter.Limiter]
 
-// peek returns the permits of a call's key if they are easily found. They need no pin for a Take,
+func (rl *RateLimiter) initKeys() {
+	rl.localKeys.Clock = rl.clock
+	rl.localKeys.Expiry = func(local *limiter.Limiter, _ time.Duration, _ bool) time.Duration { return local.SettledAt() }
+	if newKeys := rl.group.core.newSharedKeys; newKeys != nil {
+		rl.sharedKeys = newKeys(rl)
+	}
+}
+
+func (rl *RateLimiter) keyCount() int {
+	if rl.sharedKeys == nil {
+		return rl.localKeys.Len()
+	}
+	return rl.localKeys.Len() + rl.sharedKeys.Len()
+}
+
+// peek returns the local permits of a call's key if they are easily found. They need no pin for a Take,
 // which succeeds only in a period that is still running, while the key cannot be removed.
-func (rl *RateLimiter) peek(keyName string, options []CallOption) *permitSource {
+func (rl *RateLimiter) peek(keyName string, options []CallOption) *limiter.Limiter {
 	if key, ok := keyIn(options, keyName); ok {
-		if e := rl.keys.Peek(key); e != nil {
+		if e := rl.localKeys.Peek(key); e != nil {
 			return &e.Value
 		}
 	}
@@ -42,54 +59,66 @@ func (rl *RateLimiter) acquireForKey(ctx context.Context, f *frame, m *member, p
 		id := rl.group.identityOf(strings.Clone(key))
 		return id.refuse(ctx, f, EventFailedAcquire) // A key that gets nothing needs no room.
 	}
-	e := rl.keys.Pin(key)
-	if e == nil {
-		e = rl.keys.Add(key, rl.group.spec().room, func() *limiterKey { return rl.newKey(key) })
+	if spec.shared {
+		if e := rl.sharedKeys.pin(key, spec); e != nil {
+			defer rl.sharedKeys.Unpin(e)
+			return rl.acquire(ctx, f, account{rl.group.identityOf(e.Key), permitSource{shared: e.Value}, spec}, permits)
+		}
+	} else if e := rl.pinLocal(key); e != nil {
+		defer rl.localKeys.Unpin(e)
+		return rl.acquire(ctx, f, account{rl.group.identityOf(e.Key), permitSource{local: &e.Value}, spec}, permits)
 	}
-	if e == nil {
-		return rl.group.refuseKey(ctx, f, key, EventFailedAcquire)
+	return rl.group.refuseKey(ctx, f, key, EventFailedAcquire)
+}
+
+// pinLocal returns the key's entry, which it adds if need be, or nil if there is no room.
+func (rl *RateLimiter) pinLocal(key string) *localKey {
+	if e := rl.localKeys.Pin(key); e != nil {
+		return e
 	}
-	defer rl.keys.Unpin(e)
-	return rl.acquire(ctx, f, account{rl.group.identityOf(e.Key), &e.Value, spec}, permits)
-}
-
-func (rl *RateLimiter) newKey(key string) *limiterKey {
-	e := keyed.WithOwnKey[permitSource](key)
-	e.Value.init(new(rl.group.identityOf(e.Key)), rl.specOf(key))
-	return e
-}
-
-func (rl *RateLimiter) keyExpiry(p *permitSource, now time.Duration, _ bool) time.Duration {
-	return p.settledAt(now, rl.spec.Load().rate.Period)
-}
-
-func (rl *RateLimiter) updateKeys() {
-	id := rl.group.identityOf("")
-	rl.keys.Update(func(e *limiterKey) {
-		id.key = e.Key
-		e.Value.configure(&id, rl.specOf(e.Key))
+	return rl.localKeys.Add(key, rl.group.spec().room, func() *localKey {
+		e := keyed.WithOwnKey[limiter.Limiter](key)
+		e.Value.Init(rl.specOf(key).rate, rl.clock.Now())
+		return e
 	})
+}
+
+// updateKeys applies new settings. Local counts stay while the store is used, in case it is left again.
+func (rl *RateLimiter) updateKeys() {
+	rl.localKeys.Update(func(e *localKey) { e.Value.Configure(rl.specOf(e.Key).rate, rl.clock.Now()) })
+	if rl.sharedKeys != nil {
+		rl.sharedKeys.configure()
+	}
 }
 
 // keyGauge reads one key of a limiter.
 type keyGauge struct {
-	entry *limiterKey
-	now   time.Duration
+	permitSource
+	pins int
+	now  time.Duration
 }
 
 func (k *keyGauge) addTo(s *Snapshot) {
-	m := k.entry.Value.metrics(k.now)
+	m := k.metrics(k.now)
 	// The calls that wait are those that have the key pinned. The limiter itself counts them too.
-	if s.parts == 0 && k.entry.Value.shared.current.Load() == nil {
-		m.WaitingCalls = k.entry.Pins()
+	if s.parts == 0 && k.shared == nil {
+		m.WaitingCalls = k.pins
 	}
 	s.addLimiter(m)
 }
 
 func (rl *RateLimiter) eachKey(yield func(string, gauged) bool) {
 	gauge := &keyGauge{now: rl.clock.Now()}
-	for _, gauge.entry = range rl.keys.Entries() {
-		if !yield(gauge.entry.Key, gauge) {
+	if rl.spec.Load().shared {
+		for _, e := range rl.sharedKeys.Entries() {
+			if gauge.shared = e.Value; !yield(e.Key, gauge) {
+				return
+			}
+		}
+		return
+	}
+	for _, e := range rl.localKeys.Entries() {
+		if gauge.local, gauge.pins = &e.Value, e.Pins(); !yield(e.Key, gauge) {
 			return
 		}
 	}

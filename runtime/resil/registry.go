@@ -25,12 +25,13 @@ type core struct {
 	drain  drain
 	config atomic.Pointer[settings.Config]
 	// version is raised after each change that plans depend on: to settings, or to who listens.
-	version      atomic.Uint32
-	named        map[string]Named    // fixed once NewRegistry returns
-	classifiers  []func(error) Class // likewise
-	store        share.Store         // likewise; nil without WithStore
-	rehearsal    Rehearsal           // likewise; nil outside a test
-	allowsFaults bool                // likewise
+	version       atomic.Uint32
+	named         map[string]Named              // fixed once NewRegistry returns
+	classifiers   []func(error) Class           // likewise
+	store         share.Store                   // likewise; nil without WithStore
+	newSharedKeys func(*RateLimiter) sharedKeys // likewise
+	rehearsal     Rehearsal                     // likewise; nil outside a test
+	allowsFaults  bool                          // likewise
 	// loadFirst loads the configuration of WithConfig, once every option has been applied. Being a
 	// function, it lets the linker leave the checks of a configuration out of programs that have none.
 	loadFirst func() error

@@ -25,7 +25,7 @@ func WithStore(store Store) Option {
 			return errors.New("WithStore is given twice")
 		}
 		if store != nil {
-			c.store = store.Sharing()
+			c.store, c.newSharedKeys = store.Sharing(), newSharedKeyTable
 		}
 		if c.store == nil {
 			return errors.New("WithStore: the store is nil")
@@ -102,12 +102,15 @@ func (g *group) storeError() error {
 	return nil
 }
 
-// share ties the permits of the limiter or the key with the given identity to the store, if s says so.
-func (p *permitSource) share(id *identity, s *limiterSpec) {
-	rate := share.Rate{Limit: s.rate.Limit, Period: s.rate.Period, LocalShare: s.localShare}
-	p.shared.set(id.group, s.shared && rate.Limit > 0, func() share.Limiter { return id.group.core.store.Limiter(id.inStore(), rate) })
-	if shared := p.shared.current.Load(); shared != nil {
-		(*shared).Configure(rate)
+func (s *limiterSpec) sharedRate() share.Rate {
+	return share.Rate{Limit: s.rate.Limit, Period: s.rate.Period, LocalShare: s.localShare}
+}
+
+// share ties the permits of calls without a key to the store, if s says so.
+func (rl *RateLimiter) share(s *limiterSpec) {
+	rl.shared.set(rl.group, s.usesStore(), func() share.Limiter { return rl.group.core.store.Limiter(rl.inStore(), s.sharedRate()) })
+	if shared := rl.shared.current.Load(); shared != nil {
+		(*shared).Configure(s.sharedRate())
 	}
 }
 

@@ -144,7 +144,7 @@ func TestLinksFollowEvictionsAndReloads(t *testing.T) {
 			expect("after an eviction", call("b"), "", "b")
 			expect("after a reload that changes nothing", reg.Reload(nil), "", "b")
 			expect("with store=local", reg.Reload(local))
-			expect("with store=redis again", reg.Reload(nil), "", "b")
+			expect("with store=redis again", errors.Join(reg.Reload(nil), call("b")), "", "b")
 		})
 	}
 }

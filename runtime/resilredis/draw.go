@@ -51,11 +51,12 @@ func (l *sharedLimiter) enqueue(s *shard, n int64, latest time.Duration) *reques
 	r := &request{permits: n, latest: latest, done: make(chan struct{})}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.activate(); !l.scheduled {
-		l.scheduled = s.schedule(l)
+	st := l.ownState()
+	if !st.scheduled {
+		st.scheduled = s.schedule(l)
 	}
-	if l.scheduled {
-		l.requests = append(l.requests, r)
+	if st.scheduled {
+		st.requests = append(st.requests, r)
 	} else {
 		l.respond(r, answer{decision: undecided})
 	}
@@ -81,6 +82,7 @@ func (l *sharedLimiter) await(ctx context.Context, r *request) (answer, error) {
 	defer l.mu.Unlock()
 	if r.abandoned = true; r.answer.decision == granted {
 		l.addSpare(r.answer.grant)
+		l.rest()
 	}
 	return answer{}, ctx.Err()
 }
@@ -92,9 +94,9 @@ func (l *sharedLimiter) takeBatch(mode mode, crowded bool) (draw, []any) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.limiters().clock.Now()
-	d := draw{limiter: l, sent: now}
+	st, d := l.ownState(), draw{limiter: l, sent: now}
 	var calls []any
-	for _, r := range l.requests {
+	for _, r := range st.requests {
 		if r.permits > 0 {
 			a, ok := answer{decision: undecided}, true
 			if !r.abandoned && mode != alone {
@@ -111,17 +113,17 @@ func (l *sharedLimiter) takeBatch(mode mode, crowded bool) (draw, []any) {
 		d.requests = append(d.requests, r)
 		calls = append(calls, r.permits, int64(toMicros(max(r.latest-now, 0))))
 	}
-	l.requests = nil
-	if l.scheduled = len(d.requests) > 0; !l.scheduled {
+	st.requests = nil
+	if st.scheduled = len(d.requests) > 0; !st.scheduled {
 		l.rest()
 		return d, nil
 	}
-	if l.local != nil && l.serverTime(now) < l.local.unreported.until {
-		d.reported = l.local.unreported
+	if st.local != nil && l.serverTime(now) < st.local.unreported.until {
+		d.reported = st.local.unreported
 	}
 	return d, append([]any{
 		l.rate().limit, int64(l.rate().period),
-		int64(l.born), int64(l.lastSeen.start), int64(l.lastSeen.end), l.lastSeen.limit, l.lastSeen.used,
+		int64(l.born), int64(st.lastSeen.start), int64(st.lastSeen.end), st.lastSeen.limit, st.lastSeen.used,
 		d.reported.permits, l.spareWanted(now, d.requests[0].permits),
 	}, calls...)
 }
@@ -132,9 +134,10 @@ func (l *sharedLimiter) spareWanted(now time.Duration, n int64) int64 {
 	if n == 0 {
 		return 0
 	}
-	pace := float64(l.givenSinceDraw) * min(float64(spareSpan)/float64(max(now-l.lastDraw, 1)), 2)
+	st := l.ownState()
+	pace := float64(st.givenSinceDraw) * min(float64(spareSpan)/float64(max(now-st.lastDraw, 1)), 2)
 	size := int64(min(pace, float64(l.rate().limit/spareParts/l.limiters().replicas.Load())))
-	l.givenSinceDraw, l.lastDraw = 0, now
+	st.givenSinceDraw, st.lastDraw = 0, now
 	return size - size%n
 }
 
@@ -161,17 +164,18 @@ func (d draw) applyReply(s *shard, reply []int64) error {
 	l := d.limiter
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	st := l.ownState()
 	now, serverNow := l.limiters().clock.Now(), micros(reply[0])
-	l.born, l.lastSeen = micros(reply[1]), ledger{micros(reply[2]), micros(reply[3]), reply[4], reply[5]}
-	l.offset, l.slack = serverNow-toMicros(now), toMicros(now-d.sent)+1
-	if l.local != nil && l.local.unreported.until == d.reported.until {
-		l.local.unreported.permits -= d.reported.permits
+	l.born, st.lastSeen = micros(reply[1]), ledger{micros(reply[2]), micros(reply[3]), reply[4], reply[5]}
+	st.offset, st.slack = serverNow-toMicros(now), toMicros(now-d.sent)+1
+	if st.local != nil && st.local.unreported.until == d.reported.until {
+		st.local.unreported.permits -= d.reported.permits
 	}
 	// The server read its clock at some instant between d.sent and now.
 	grantOf := func(start, end micros, permits int64) grant {
 		return grant{start, now + (start - serverNow).duration(), d.sent + (end - serverNow).duration(), permits}
 	}
-	l.addSpare(grantOf(l.lastSeen.start, l.lastSeen.end, reply[7]))
+	l.addSpare(grantOf(st.lastSeen.start, st.lastSeen.end, reply[7]))
 	for i, r := range d.requests {
 		switch {
 		case r.permits == 0:
@@ -179,10 +183,10 @@ func (d draw) applyReply(s *shard, reply []int64) error {
 		case lost:
 			l.respond(r, answer{decision: undecided})
 		case reply[head+2*i+1] == 0:
-			_, wait := l.lastSeen.take(r.permits, serverNow, l.rate())
+			_, wait := st.lastSeen.take(r.permits, serverNow, l.rate())
 			l.respond(r, refusal(now, wait))
 		default:
-			l.givenSinceDraw += r.permits
+			st.givenSinceDraw += r.permits
 			l.respond(r, answer{granted, grantOf(micros(reply[head+2*i]), micros(reply[head+2*i+1]), r.permits)})
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unique"
 
 	"github.com/resilgen/resilgen/runtime/internal/adapter/share"
 )
@@ -14,26 +13,17 @@ import (
 // A sharedLimiter is one replica's side of a limit. It serves a call from spare permits if it can,
 // refuses it if the count that it last saw settles the matter, and otherwise asks Redis.
 //
-// There may be a million, so what they have in common is stored once, and what a quiet one does not
-// need is apart.
+// There may be a million, so it is kept to 48 bytes. The rest is in its state, which quiet limiters share.
 type sharedLimiter struct {
-	family  unique.Handle[family]
-	key     string // the value of key=
-	waiting atomic.Int32
-	place   int32 // in limiters.members, or -1 after Close; guarded by limiters.mu
+	key   string // the value of key=
+	place int32  // in limiters.members, or -1 after Close; guarded by limiters.mu
+	// usedWhileQuiet is the count of lastSeen while the state is a shared one. It is guarded by mu.
+	usedWhileQuiet uint32
 
-	mu    sync.Mutex
-	terms unique.Handle[terms]
-
-	// What Redis last said. Its clock is between offset and offset+slack ahead of the store's.
-	born          micros // when the limiter's hash was made
-	lastSeen      ledger
-	offset, slack micros
-
-	givenSinceDraw int64
-	lastDraw       time.Duration
-
-	*activity // call activate before changing it
+	mu sync.Mutex
+	// current is replaced under mu. Without mu, only its family may be read.
+	current atomic.Pointer[state]
+	born    micros // when the limiter's hash was made, as Redis last said
 }
 
 // A family is the limiters of one instance's keys, or the one that serves its calls without a key.
@@ -49,39 +39,18 @@ type terms struct {
 	sharePercent float64 // the localShare setting, or negative if there is none
 }
 
-// activity is what a limiter holds only while it is busy, or after an outage.
-type activity struct {
-	scheduled bool        // the limiter is in a send queue, or has a draw under way
-	requests  []*request  // those that wait for the next draw
-	spare     []grant     // permits that Redis has counted and no call has used, sorted by period
-	local     *localShare // nil until an outage needs it
+func termsOf(r share.Rate) terms {
+	return terms{rate{r.Limit, toMicros(r.Period + time.Microsecond - 1)}, r.LocalShare}
 }
 
-// noActivity is shared by all quiet limiters, and never changes.
-var noActivity activity
+func (l *sharedLimiter) limiters() *limiters { return l.state().limiters }
 
-// activate gives the limiter an activity of its own. l.mu is held.
-func (l *sharedLimiter) activate() {
-	if l.activity == &noActivity {
-		l.activity = new(activity)
-	}
-}
+func (l *sharedLimiter) rate() rate { return l.state().rate }
 
-// rest frees the limiter's activity if that holds nothing. l.mu is held.
-func (l *sharedLimiter) rest() {
-	if !l.scheduled && len(l.spare) == 0 && l.local == nil {
-		l.activity = &noActivity
-	}
-}
-
-func (l *sharedLimiter) limiters() *limiters { return l.family.Value().limiters }
-
-func (l *sharedLimiter) rate() rate { return l.terms.Value().rate }
-
-func (l *sharedLimiter) sharePercent() float64 { return l.terms.Value().sharePercent }
+func (l *sharedLimiter) sharePercent() float64 { return l.state().sharePercent }
 
 func (l *sharedLimiter) redisKey() string {
-	f := l.family.Value()
+	f := &l.state().family
 	return f.limiters.keys.limiter(share.Instance{Name: f.name, Scope: f.scope, Key: l.key, PerKey: f.perKey})
 }
 
@@ -179,52 +148,63 @@ func (l *sharedLimiter) sleep(ctx context.Context, sleeper share.Sleeper, d time
 	if d == 0 {
 		return nil
 	}
-	l.waiting.Add(1)
-	defer l.waiting.Add(-1)
+	l.addWaiting(1)
+	defer l.addWaiting(-1)
 	return sleeper.Sleep(ctx, d)
+}
+
+func (l *sharedLimiter) addWaiting(n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ownState().waiting += n
+	l.rest()
 }
 
 // answerLocally serves a call from spare permits, or refuses it if Redis would: other replicas can
 // only have added to the count since it was last seen. l.mu is held.
 func (l *sharedLimiter) answerLocally(n int64, now, latest time.Duration) (answer, bool) {
 	latest = max(latest, now)
-	for i := range l.spare {
-		if spare := &l.spare[i]; spare.permits >= n && now < spare.until && spare.from <= latest {
+	st := l.state() // If there are spare permits, it is the limiter's own.
+	for i := range st.spare {
+		if spare := &st.spare[i]; spare.permits >= n && now < spare.until && spare.from <= latest {
 			spare.permits -= n
-			l.givenSinceDraw += n
+			st.givenSinceDraw += n
 			return answer{granted, grant{spare.period, spare.from, spare.until, n}}, true
 		}
 	}
-	if _, wait := l.lastSeen.take(n, l.serverTime(now)+l.slack, l.rate()); wait > latest-now {
+	if _, wait := l.lastSeen().take(n, l.serverTime(now)+st.slack, l.rate()); wait > latest-now {
 		return refusal(now, wait), true
 	}
 	return answer{}, false
 }
 
 // serverTime returns the earliest that the server's clock can be at an instant of the store's.
-func (l *sharedLimiter) serverTime(instant time.Duration) micros { return toMicros(instant) + l.offset }
+func (l *sharedLimiter) serverTime(instant time.Duration) micros {
+	return toMicros(instant) + l.state().offset
+}
 
 // giveBack keeps the permits of a call that will not use them, for this replica's other calls.
 func (l *sharedLimiter) giveBack(g grant) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.addSpare(g)
+	l.rest()
 }
 
 // addSpare adds to the spare permits, and drops those whose period is over. l.mu is held.
 func (l *sharedLimiter) addSpare(g grant) {
-	l.activate()
+	st := l.ownState()
 	i := 0
-	for i < len(l.spare) && l.spare[i].period < g.period {
+	for i < len(st.spare) && st.spare[i].period < g.period {
 		i++
 	}
-	if i < len(l.spare) && l.spare[i].period == g.period {
-		l.spare[i].permits += g.permits
+	if i < len(st.spare) && st.spare[i].period == g.period {
+		st.spare[i].permits += g.permits
 	} else if g.permits > 0 {
-		l.spare = slices.Insert(l.spare, i, g)
+		st.spare = slices.Insert(st.spare, i, g)
 	}
 	now := l.limiters().clock.Now()
-	l.spare = slices.DeleteFunc(l.spare, func(spare grant) bool { return spare.permits == 0 || spare.until <= now })
+	st.spare = slices.DeleteFunc(st.spare, func(spare grant) bool { return spare.permits == 0 || spare.until <= now })
 }
 
 // remembers reports what the limiter knows of a period that is not over: a count from Redis, and
@@ -233,13 +213,16 @@ func (l *sharedLimiter) remembers() (hasCount, hasUnreported bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.serverTime(l.limiters().clock.Now())
-	return now < l.lastSeen.end, l.local != nil && l.local.unreported.permits > 0 && now < l.local.unreported.until
+	local := l.state().local
+	return now < l.lastSeen().end, local != nil && local.unreported.permits > 0 && now < local.unreported.until
 }
 
 // Idle implements share.Limiter.
 func (l *sharedLimiter) Idle() bool {
 	hasCount, hasUnreported := l.remembers()
-	return !hasCount && !hasUnreported && l.waiting.Load() == 0
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !hasCount && !hasUnreported && l.state().waiting == 0
 }
 
 // Status implements share.Limiter.
@@ -252,19 +235,22 @@ func (l *sharedLimiter) Status() (share.Status, int) {
 	if onShare {
 		s = l.shareStatus(h, now)
 	} else {
-		s = l.lastSeen.status(l.serverTime(now), l.rate())
+		s = l.lastSeen().status(l.serverTime(now), l.rate())
 	}
-	if len(l.spare) > 0 && l.spare[0].permits > 0 && l.spare[0].from <= now && now < l.spare[0].until {
-		s.Balance, s.NextWait = s.Balance+l.spare[0].permits, 0
+	if spare := l.state().spare; len(spare) > 0 && spare[0].permits > 0 && spare[0].from <= now && now < spare[0].until {
+		s.Balance, s.NextWait = s.Balance+spare[0].permits, 0
 	}
-	return s, int(l.waiting.Load())
+	return s, l.state().waiting
 }
 
 // Configure implements share.Limiter. The period in force runs its course.
 func (l *sharedLimiter) Configure(r share.Rate) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.terms = unique.Make(terms{rate{r.Limit, toMicros(r.Period + time.Microsecond - 1)}, r.LocalShare})
+	if terms := termsOf(r); terms != l.state().terms {
+		l.ownState().terms = terms
+		l.rest()
+	}
 }
 
 // Close implements share.Limiter.

@@ -213,32 +213,70 @@ func TestKeyIsHeldUntilItsPeriodEnds(t *testing.T) {
 }
 
 // BenchmarkManyKeys reports the memory that a replica holds for each key.
-func BenchmarkManyKeys(b *testing.B) {
-	const keys = 100_000
-	addr := redistest.Start(b).Addr
+// bytesForEachKey makes one call for each of so many 36-byte keys, and returns what stays in the heap.
+func bytesForEachKey(tb testing.TB, r *replica, keys int) float64 {
 	heap := func() float64 {
 		var stats runtime.MemStats
 		runtime.GC()
+		runtime.GC() // The second empties the pools.
 		runtime.ReadMemStats(&stats)
 		return float64(stats.HeapAlloc)
 	}
-	for round := 0; b.Loop(); round++ {
-		p := newReplica(b, addr, resilredis.WithPrefix(fmt.Sprint("round", round))).oncePerKey()
-		before := heap()
+	p := r.oncePerKey()
+	use := func(from, to int, want error) {
+		const parallel = 500
 		var callers sync.WaitGroup
-		for first := range 500 {
+		for first := range parallel {
 			callers.Go(func() {
-				for key := first; key < keys; key += 500 {
-					if err := call(b.Context(), p, resil.Key("k", fmt.Sprint("user", key))); err != nil {
-						b.Error(err)
+				for key := from + first; key < to; key += parallel {
+					if err := call(tb.Context(), p, resil.Key("k", fmt.Sprintf("%036d", key))); !errors.Is(err, want) {
+						tb.Errorf("key %d: got %v, want %v", key, err, want)
+						return
 					}
 				}
 			})
 		}
 		callers.Wait()
-		b.ReportMetric((heap()-before)/keys, "B/key")
-		runtime.KeepAlive(p)
 	}
+	const early = 4000 // They pay for what does not grow with the keys, such as connections.
+	use(0, early, nil)
+	before := heap()
+	use(early, keys, nil)
+	use(0, keys, resil.ErrRateLimited)
+	defer runtime.KeepAlive(p)
+	return (heap() - before) / float64(keys-early)
+}
+
+// The test has the heap to itself, since it does not run beside others. Its number of keys fills the
+// table's index about as far as a million do.
+func TestAKeyTakesAtMost200Bytes(t *testing.T) {
+	size := bytesForEachKey(t, newReplica(t, redistest.Start(t).Addr), 62_500)
+	if t.Logf("%.0f bytes", size); size > 200 {
+		t.Errorf("a key takes %.0f bytes", size)
+	}
+}
+
+func BenchmarkManyKeys(b *testing.B) {
+	addr := redistest.Start(b).Addr
+	for round := 0; b.Loop(); round++ {
+		b.ReportMetric(bytesForEachKey(b, newReplica(b, addr, resilredis.WithPrefix(fmt.Sprint("round", round))), 1_000_000), "B/key")
+	}
+}
+
+func TestQuietKeysKeepTheirCountsAndFollowAReload(t *testing.T) {
+	const keys = 5000 // Most of them come to share a state.
+	server := start(t)
+	r := newReplica(t, server.Addr)
+	p := r.pipeline("api", resil.UseRateLimiter("store=redis", "key=k", "limitForPeriod=3", "localShare=100", onePeriod, noWait))
+	equal(t, "one call for each key", burst(t.Context(), t, keys, p), keys)
+	equal(t, "another for a fifth of them", burst(t.Context(), t, keys/5, p), keys/5)
+	cfg, err := resil.NewConfig(resil.UseRateLimiter("name=api", "localShare=50"))
+	check(t, err)
+	check(t, r.Reload(cfg))
+	server.Kill()
+	awaitLoss(t, r)
+	// Half of what is left, rounded down, is one permit or none.
+	equal(t, "calls without Redis", burst(t.Context(), t, keys, p, p), keys-keys/5)
 }
 
 func TestReloadMovesALimiterToTheStoreAndBack(t *testing.T) {

@@ -4,11 +4,9 @@ import (
 	"crypto/rand"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-	"unique"
 
 	"github.com/redis/go-redis/v9"
 
@@ -37,6 +35,8 @@ type limiters struct {
 	byPrimary map[string]*shard // by the primary's address
 	closed    bool
 
+	quiet quietLimiters
+
 	announcing sync.Mutex // held while listeners are called
 }
 
@@ -52,13 +52,14 @@ func newLimiters(c *core) *limiters {
 }
 
 func (ls *limiters) join(in share.Instance, r share.Rate) *sharedLimiter {
-	l := &sharedLimiter{family: unique.Make(family{ls, in.Name, in.Scope, in.PerKey}), key: in.Key, activity: &noActivity}
-	if in.Scope != "" {
-		// The key may lie inside its owner, which in a scope closes the limiter only once it is freed.
-		l.key = strings.Clone(in.Key)
-	}
-	l.offset = micros(time.Now().UnixMicro()) - toMicros(ls.clock.Now()) // until the server has told its time
-	l.Configure(r)
+	l := &sharedLimiter{key: in.Key}
+	l.current.Store(&state{own: true, outlook: outlook{
+		family: family{ls, in.Name, in.Scope, in.PerKey}, terms: termsOf(r),
+		offset: micros(time.Now().UnixMicro()) - toMicros(ls.clock.Now()), // until the server has told its time
+	}})
+	l.mu.Lock()
+	l.rest()
+	l.mu.Unlock()
 	ls.mu.Lock()
 	l.place, ls.members = int32(len(ls.members)), append(ls.members, l)
 	if in.Health != nil {

@@ -94,19 +94,20 @@ func (l *sharedLimiter) needsShare(h *health, now time.Duration) bool {
 		return true // Other replicas may still be alone, with full shares of their own.
 	}
 	// After a shorter outage Redis's count is good enough, unless it has forgotten some of this period.
-	return h.dataLost && l.lastSeen.at(l.serverTime(now), l.rate()).start <= l.serverTime(h.rejoinedAt)+l.slack
+	return h.dataLost && l.lastSeen().at(l.serverTime(now), l.rate()).start <= l.serverTime(h.rejoinedAt)+l.state().slack
 }
 
 // shareLedger returns the ledger of the local share in the present outage. An outage starts with a
 // share of what its first period had left. l.mu is held.
 func (l *sharedLimiter) shareLedger(h *health) ledger {
+	local, seen := l.state().local, l.lastSeen()
 	switch {
-	case l.local != nil && l.local.outage >= h.outage:
-		return l.local.ledger
-	case l.lastSeen.used == 0:
+	case local != nil && local.outage >= h.outage:
+		return local.ledger
+	case seen.used == 0:
 		return ledger{}
 	}
-	return ledger{start: l.lastSeen.start, end: l.lastSeen.end, limit: l.shareOf(l.lastSeen.limit - l.lastSeen.used)}
+	return ledger{start: seen.start, end: seen.end, limit: l.shareOf(seen.limit - seen.used)}
 }
 
 // takeShare reserves permits of the local share, unless they come after latest.
@@ -117,11 +118,11 @@ func (l *sharedLimiter) takeShare(h *health, n int64, now, latest time.Duration)
 	after, wait := l.shareLedger(h).take(n, l.serverTime(now), l.shareRate())
 	earned, full := l.earned(h, now)
 	if full && wait <= timeLeft || wait == 0 && after.used <= earned {
-		if l.local == nil {
-			l.activate()
-			l.local = new(localShare)
+		st := l.ownState()
+		if st.local == nil {
+			st.local = new(localShare)
 		}
-		l.local.outage, l.local.ledger = max(l.local.outage, h.outage), after
+		st.local.outage, st.local.ledger = max(st.local.outage, h.outage), after
 		return shareAnswer{granted, wait, after}
 	}
 	if full {
@@ -139,8 +140,8 @@ func (l *sharedLimiter) takeShare(h *health, n int64, now, latest time.Duration)
 func (l *sharedLimiter) returnShare(r shareAnswer, n int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if r.decision == granted && l.local.ledger.start == r.after.start {
-		l.local.ledger.used = max(l.local.ledger.used-min(n, r.after.used), 0)
+	if local := l.state().local; r.decision == granted && local.ledger.start == r.after.start {
+		local.ledger.used = max(local.ledger.used-min(n, r.after.used), 0)
 	}
 }
 
@@ -148,10 +149,11 @@ func (l *sharedLimiter) returnShare(r shareAnswer, n int64) {
 func (l *sharedLimiter) noteUsedAlone(n int64, now time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if at := l.serverTime(now); at >= l.local.unreported.until {
-		l.local.unreported = unreported{until: l.rate().open(at).end}
+	local := l.state().local
+	if at := l.serverTime(now); at >= local.unreported.until {
+		local.unreported = unreported{until: l.rate().open(at).end}
 	}
-	l.local.unreported.permits += n
+	local.unreported.permits += n
 }
 
 // shareStatus describes the local share, as far as it is earned. l.mu is held.

@@ -1,0 +1,131 @@
+package resilredis
+
+import (
+	"math"
+	"sync"
+	"time"
+)
+
+const (
+	// recentLimiters is how many limiters keep a state of their own after they were last busy. It
+	// holds their pace, without which a busy one would never ask for spare permits.
+	recentLimiters = 2048
+	// mostSharedStates bounds the table of shared states. Those that it forgets last while they are in use.
+	mostSharedStates = 1024
+	// clockStep is how finely a shared state knows the server's clock.
+	clockStep micros = 1000
+)
+
+// A state is all of a limiter that is not particular to its key, while the limiter is quiet. Periods
+// start at the same instants for all keys, so quiet limiters have few states among them. A shared
+// state never changes, and has nothing but its outlook.
+type state struct {
+	outlook
+	own bool
+
+	recent    bool        // the limiter is in quietLimiters.recent
+	scheduled bool        // the limiter is in a send queue, or has a draw under way
+	waiting   int         // calls that sleep
+	requests  []*request  // those that wait for the next draw
+	spare     []grant     // permits that Redis has counted and no call has used, sorted by period
+	local     *localShare // nil until an outage needs it
+
+	givenSinceDraw int64
+	lastDraw       time.Duration
+}
+
+// An outlook is a limiter's settings, and what Redis last said.
+type outlook struct {
+	family
+	terms
+	lastSeen ledger // in a shared state, without its count
+	// The server's clock is between offset and offset+slack ahead of the store's.
+	offset, slack micros
+}
+
+// state returns the limiter's state, for reading.
+func (l *sharedLimiter) state() *state { return l.current.Load() }
+
+// ownState returns the limiter's state, for changing. l.mu is held.
+func (l *sharedLimiter) ownState() *state {
+	st := l.state()
+	if !st.own {
+		st = &state{outlook: st.outlook, own: true}
+		st.lastSeen.used = int64(l.usedWhileQuiet)
+		l.current.Store(st)
+	}
+	return st
+}
+
+// lastSeen returns the ledger that Redis last gave. l.mu is held.
+func (l *sharedLimiter) lastSeen() ledger {
+	st := l.state()
+	seen := st.lastSeen
+	if !st.own {
+		seen.used = int64(l.usedWhileQuiet)
+	}
+	return seen
+}
+
+// quietLimiters takes back the states that limiters no longer need for themselves.
+type quietLimiters struct {
+	mu     sync.Mutex       // taken after a limiter's
+	recent []*sharedLimiter // oldest first
+
+	statesMu sync.Mutex
+	states   map[outlook]*state
+}
+
+// stateFor returns the shared state with the given outlook, whose bounds on the server's clock it
+// widens to whole steps.
+func (q *quietLimiters) stateFor(o outlook) *state {
+	latest := o.offset + o.slack
+	o.offset -= (o.offset%clockStep + clockStep) % clockStep
+	o.slack = (latest - o.offset + clockStep - 1) / clockStep * clockStep
+	q.statesMu.Lock()
+	defer q.statesMu.Unlock()
+	st := q.states[o]
+	if st == nil {
+		if q.states == nil || len(q.states) == mostSharedStates {
+			q.states = map[outlook]*state{}
+		}
+		st = &state{outlook: o}
+		q.states[o] = st
+	}
+	return st
+}
+
+// rest follows a limiter's work. It counts the limiter among the recent ones, and has the oldest of
+// those give up their states. l.mu is held.
+func (l *sharedLimiter) rest() {
+	q := &l.limiters().quiet
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if st := l.ownState(); !st.recent {
+		st.recent, q.recent = true, append(q.recent, l)
+	}
+	for tries := 2; tries > 0 && len(q.recent) > recentLimiters; tries-- {
+		oldest := q.recent[0]
+		q.recent[0], q.recent = nil, q.recent[1:]
+		if !oldest.mu.TryLock() { // To wait would take the locks in the wrong order.
+			q.recent = append(q.recent, oldest)
+			continue
+		}
+		oldest.giveUpState()
+		oldest.mu.Unlock()
+	}
+}
+
+// giveUpState has a limiter that is no longer recent share a state, unless it still needs its own.
+// l.mu is held.
+func (l *sharedLimiter) giveUpState() {
+	l.addSpare(grant{}) // which drops those that have lapsed
+	st := l.state()
+	st.recent = false
+	if st.scheduled || st.waiting > 0 || len(st.spare) > 0 || st.local != nil || st.lastSeen.used > math.MaxUint32 {
+		return
+	}
+	o := st.outlook
+	l.usedWhileQuiet, o.lastSeen.used = uint32(o.lastSeen.used), 0
+	l.current.Store(o.limiters.quiet.stateFor(o))
+}
