@@ -4,11 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/resilgen/resilgen/runtime/resil"
 	"github.com/resilgen/resilgen/runtime/resilredis"
@@ -112,22 +111,19 @@ func TestPauseGivesASpentKeyNothing(t *testing.T) {
 	}
 }
 
-// slowReports holds up each round trip of a replica's limiters.
-func slowReports(client *redis.Client, delay time.Duration) {
-	countScripts(client, "resil:v1:limiter:").before = func() { time.Sleep(delay) }
-}
-
 // The first replica takes longer to restore its counts than the second would wait unasked.
 func TestManyKeysKeepTheirCountsThroughARestart(t *testing.T) {
 	const keys = 12_000
 	server := start(t)
 	client := connect(t, server.Addr)
+	var delay atomic.Int64 // of each round trip of the first replica's limiters
+	countScripts(client, "resil:v1:limiter:").before = func() { time.Sleep(time.Duration(delay.Load())) }
 	a, b := replicaOn(t, client), newReplica(t, server.Addr)
 	inA, inB := a.oncePerKey(), b.oncePerKey()
 	equal(t, "first calls", burst(t.Context(), t, keys, inA), keys)
 	server.Kill()
 	awaitLoss(t, a, b)
-	slowReports(client, 75*time.Millisecond)
+	delay.Store(int64(75 * time.Millisecond))
 	server.Restart()
 	awaitRecovery(t, b)
 	equal(t, "second calls", burst(t.Context(), t, keys, inB), 0)
