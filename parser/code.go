@@ -84,7 +84,9 @@ func (a *annotation) findPackage(word directive.Word, qualifier string) *load.Pa
 		}
 	}
 	byPath := pkg == nil
-	if byPath {
+	if byPath && qualifier == "resil" { // A file that has only directives has no other use for the runtime.
+		pkg = a.program.Import(runtimePath)
+	} else if byPath {
 		pkg = a.program.Import(qualifier)
 	}
 	switch {
