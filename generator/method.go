@@ -189,7 +189,7 @@ func (m *method) describe(asFallback bool) string {
 	}
 	for _, p := range m.guard.Policies {
 		switch p.Values.Text(settings.OnlyIfKey) {
-		case settings.NeverSent:
+		case settings.NeverSent, settings.NoOtherWork:
 			doc += " It is repeated only if it was never sent."
 		case settings.Refused:
 			doc += " It is not repeated once it has begun, since nothing would show what it has sent."

@@ -17,6 +17,20 @@ import (
 // several is any number of effects above one.
 const several = 2
 
+// effects is what some code may do outside the process.
+type effects struct {
+	count int // up to several
+	// opaque says that some call is not known to be a single request, and could do anything inside.
+	opaque bool
+}
+
+// unknownCall is the effects of a call that cannot be followed.
+var unknownCall = effects{count: 1, opaque: true}
+
+func (e effects) plus(other effects) effects {
+	return effects{min(e.count+other.count, several), e.opaque || other.opaque}
+}
+
 var (
 	// inert holds the packages, with those under them, and the members of others, whose calls change
 	// nothing outside the process but for logs.
@@ -27,15 +41,20 @@ var (
 		net.JoinHostPort os.Getenv net/http.Header net/http.NewRequest net/http.NewRequestWithContext net/http.StatusText
 		github.com/google/uuid github.com/rs/zerolog go.opentelemetry.io/otel go.uber.org/zap
 		github.com/resilgen/resilgen/runtime/resil.Attempt`)
+	// containers holds the inert packages whose calls return the user's own values, which may be anything.
+	containers = strings.Fields(`cmp maps slices sync sync/atomic`)
+	// singleRequests holds the methods that have done nothing if they could not connect, but for an
+	// HTTP request that was redirected, which the runtime sees.
+	singleRequests = strings.Fields(`net/http.Client.Do net/http.DefaultClient.Do net.Dialer.DialContext crypto/tls.Dialer.DialContext`)
 	// writerPrefixes begin the names of the inert functions that write to their first argument.
 	writerPrefixes = strings.Fields(`Copy Fprint NewEncoder NewWriter Write`)
 )
 
-// hasSeveralEffects reports whether m is declared in the user's code with a body that may have more than one.
-func (b *builder) hasSeveralEffects(m *method) bool {
+// effectsOf returns those of m's body, if it is declared in the user's code.
+func (b *builder) effectsOf(m *method) effects {
 	i := slices.IndexFunc(b.src.fns, func(fn *types.Func) bool { return fn.Name() == m.Name })
 	if i < 0 || b.src.kind != StructKind || !b.isOwn(b.src.fns[i].Pkg()) {
-		return false
+		return unknownCall
 	}
 	fn := b.src.fns[i]
 	receiver := types.Unalias(fn.Signature().Recv().Type())
@@ -44,17 +63,17 @@ func (b *builder) hasSeveralEffects(m *method) bool {
 	}
 	named, ok := receiver.(*types.Named)
 	if !ok {
-		return false
+		return unknownCall
 	}
 	if b.effects == nil {
-		b.effects = &effectCounter{program: b.program, counts: map[*load.Decl]int{}, bodies: map[*load.File]*ast.File{}}
+		b.effects = &effectCounter{program: b.program, counts: map[*load.Decl]effects{}, bodies: map[*load.File]*ast.File{}}
 	}
-	return b.effects.ofCalling(referent{pkg: b.program.Source(fn.Pkg()), name: named.Obj().Name(), member: m.Name}) >= several
+	return b.effects.ofCalling(referent{pkg: b.program.Source(fn.Pkg()), name: named.Obj().Name(), member: m.Name})
 }
 
 type effectCounter struct {
 	program *load.Program
-	counts  map[*load.Decl]int
+	counts  map[*load.Decl]effects
 	bodies  map[*load.File]*ast.File
 }
 
@@ -65,6 +84,8 @@ type referent struct {
 	name, member string
 	// harmless marks a built-in, and what a call returned whose effect has been counted, such as a connection.
 	harmless bool
+	// opaque marks what one of the user's functions returned, whose methods are not followed.
+	opaque bool
 }
 
 func (r referent) isInert() bool {
@@ -74,22 +95,24 @@ func (r referent) isInert() bool {
 }
 
 // ofCalling returns the effects of one call. Code outside the user's modules is taken to have one.
-func (c *effectCounter) ofCalling(callee referent) int {
-	if callee.harmless || callee.isInert() {
-		return 0
-	}
-	if callee.pkg == nil || !callee.pkg.Main {
-		return 1
+func (c *effectCounter) ofCalling(callee referent) effects {
+	switch {
+	case callee.harmless || callee.isInert():
+		return effects{opaque: callee.opaque && callee.member != "Close"}
+	case callee.pkg == nil:
+		return unknownCall
+	case !callee.pkg.Main:
+		return effects{count: 1, opaque: !slices.Contains(singleRequests, callee.pkg.Path+"."+callee.name+"."+callee.member)}
 	}
 	decl := c.program.Lookup(callee.pkg, callee.name)
 	switch {
 	case decl == nil:
-		return 1
+		return unknownCall
 	case callee.member == "" && decl.TypeSpec() != nil: // a conversion, unless the type is a function's
 		if _, isFunc := decl.TypeSpec().Type.(*ast.FuncType); isFunc {
-			return 1
+			return unknownCall
 		}
-		return 0
+		return effects{}
 	case callee.member == "":
 		return c.ofFunction(decl)
 	}
@@ -98,17 +121,17 @@ func (c *effectCounter) ofCalling(callee referent) int {
 			return c.ofFunction(method)
 		}
 	}
-	return 1
+	return unknownCall
 }
 
-func (c *effectCounter) ofFunction(decl *load.Decl) int {
+func (c *effectCounter) ofFunction(decl *load.Decl) effects {
 	if _, known := c.counts[decl]; !known {
-		c.counts[decl] = several // It stays so for a function that calls itself.
-		count := 1
+		c.counts[decl] = effects{count: several} // It stays so for a function that calls itself.
+		found := unknownCall
 		if fn := c.withBody(decl); fn != nil && fn.Body != nil {
-			count = (&functionBody{c, decl, originsIn(fn)}).effectsIn(fn.Body)
+			found = (&functionBody{c, decl, originsIn(fn)}).effectsIn(fn.Body)
 		}
-		c.counts[decl] = count
+		c.counts[decl] = found
 	}
 	return c.counts[decl]
 }
@@ -170,43 +193,44 @@ func originsIn(fn *ast.FuncDecl) map[string][]ast.Expr {
 	return origins
 }
 
-func (f *functionBody) effectsIn(root ast.Node) (count int) {
+func (f *functionBody) effectsIn(root ast.Node) (found effects) {
 	ast.Inspect(root, func(node ast.Node) bool {
 		switch node := node.(type) {
 		case *ast.ForStmt, *ast.RangeStmt:
 			if node != root {
-				count += several * f.effectsIn(node)
+				once := f.effectsIn(node)
+				found = found.plus(once).plus(once)
 				return false
 			}
 		case *ast.SendStmt:
-			count++
+			found = found.plus(unknownCall)
 		case *ast.CallExpr:
-			count += f.effectsOf(node, 0)
+			found = found.plus(f.effectsOf(node, 0))
 		}
 		return true
 	})
-	return min(count, several)
+	return found
 }
 
 // effectsOf returns those of a call itself, without the calls among its operands.
-func (f *functionBody) effectsOf(call *ast.CallExpr, depth int) int {
+func (f *functionBody) effectsOf(call *ast.CallExpr, depth int) effects {
 	switch ast.Unparen(call.Fun).(type) {
 	case *ast.FuncLit, *ast.ArrayType, *ast.MapType:
-		return 0
+		return effects{}
 	}
 	callee := f.resolve(call.Fun, depth)
 	begins := func(prefix string) bool { return strings.HasPrefix(callee.name, prefix) }
 	switch {
 	case len(call.Args) == 0:
 		if method, ok := call.Fun.(*ast.SelectorExpr); ok && (method.Sel.Name == "Error" || method.Sel.Name == "String") {
-			return 0
+			return effects{}
 		}
 	case callee.isInert() && callee.member == "" && slices.ContainsFunc(writerPrefixes, begins):
 		writer := f.resolve(call.Args[0], depth)
 		writer.member = "Write"
 		return f.ofCalling(writer)
 	case callee.harmless && callee.member != "" && f.isContext(call.Args[0]):
-		return 1 // It is a request of its own, through a client or a transaction that a call returned.
+		return unknownCall // It is a request of its own, through a client or a transaction that a call returned.
 	}
 	return f.ofCalling(callee)
 }
@@ -237,13 +261,20 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 	case *ast.CompositeLit:
 		return f.resolve(e.Type, depth)
 	case *ast.CallExpr:
-		if callee := f.resolve(e.Fun, depth); callee.isInert() {
+		if name, ok := e.Fun.(*ast.Ident); ok && name.Name == "new" && len(e.Args) == 1 {
+			return f.resolve(e.Args[0], depth)
+		}
+		callee := f.resolve(e.Fun, depth)
+		if callee.isInert() && !slices.Contains(containers, callee.pkg.Path) {
 			return referent{pkg: callee.pkg, name: callee.name, member: "its result"}
 		}
-		return referent{harmless: f.effectsOf(e, depth) > 0} // What a mere getter returns is unknown.
+		// What a mere getter returns is unknown.
+		return referent{harmless: f.effectsOf(e, depth).count > 0, opaque: callee.pkg != nil && callee.pkg.Main}
 	case *ast.Ident:
 		if origins := f.origins[e.Name]; len(origins) == 1 {
 			return f.resolve(origins[0], depth)
+		} else if f.isContext(e) { // It has been set again, as by context.WithTimeout.
+			return referent{pkg: f.program.Import("context"), name: "Context"}
 		} else if origins != nil {
 			return referent{}
 		}

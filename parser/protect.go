@@ -87,16 +87,22 @@ func (b *builder) withParts(m *method, active directives) (directives, []Omissio
 	return active, omitted
 }
 
-// valuesFor returns a directive's values for one method. A type's onlyIf=neverSent believes a failure
-// to connect only from a method whose other work the runtime would see, which it does through the context.
+// valuesFor returns a directive's values for one method. On a method, onlyIf=neverSent is the user's word
+// that it makes one request. On a type it says nothing of any one method, and so becomes as strict as that needs.
 func (b *builder) valuesFor(a *annotation, m *method) settings.Values {
-	if !a.onType() || a.values.Text(settings.OnlyIfKey) != settings.NeverSent ||
-		(m.Context.Kind == PlainContext || m.Context.Kind == RequestContext) && !b.hasSeveralEffects(m) {
+	onlyIf := a.values.Text(settings.OnlyIfKey)
+	if onlyIf != settings.NoOtherWork && (onlyIf != settings.NeverSent || !a.onType()) {
 		return a.values
+	}
+	switch found := b.effectsOf(m); {
+	case m.Context.Kind != PlainContext && m.Context.Kind != RequestContext, found.count == several:
+		onlyIf = settings.Refused // The runtime sees other work only through the context.
+	case found.count == 0 || found.opaque:
+		onlyIf = settings.NoOtherWork
 	}
 	stricter := *a
 	stricter.values = maps.Clone(a.values)
-	stricter.imply(settings.OnlyIfKey, settings.Refused)
+	stricter.imply(settings.OnlyIfKey, onlyIf)
 	return stricter.values
 }
 

@@ -67,12 +67,22 @@ func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
 		if err != nil { return fmt.Errorf("post: %w", err) }
 		defer resp.Body.Close()
 		return json.NewDecoder(resp.Body).Decode(new(int))`
+	const timed = "ctx, cancel := context.WithTimeout(ctx, 1); defer cancel(); if ctx.Err() != nil { return ctx.Err() }\n"
 	const then = "\nreturn s.send(ctx)"
 	cases := []struct{ want, body string }{
 		{settings.NeverSent, post},
 		{settings.NeverSent, `s.mu.Lock(); defer s.mu.Unlock(); s.calls.Add(1); s.log.Info("a"); slog.Info("a")` + then},
 		{settings.NeverSent, `var b bytes.Buffer; fmt.Fprint(&b, 1); json.NewEncoder(&b).Encode(1); for range 3 { b.WriteByte(1) }` + then},
-		{settings.NeverSent, `return s.db.QueryRowContext(ctx, "").Scan()`},
+		{settings.NeverSent, timed + post},
+		{settings.NeverSent, timed + then},
+		{settings.NeverSent, `_, err := new(net.Dialer).DialContext(ctx, "tcp", "shop:1"); return err`},
+		{settings.NeverSent, `conn, err := s.open(ctx); defer conn.Close(); return err`},
+		{settings.NoOtherWork, `conn, err := s.open(ctx); conn.Write(nil); return err`},
+		{settings.NoOtherWork, `return s.db.QueryRowContext(ctx, "").Scan()`},
+		{settings.NoOtherWork, timed + `return s.next.Place(ctx)`},
+		{settings.NoOtherWork, `return nil`},
+		{settings.Refused, timed + `s.db.ExecContext(ctx, "")` + then},
+		{settings.Refused, `s.current.Load().ExecContext(ctx, "")` + then},
 		{settings.Refused, `os.WriteFile("a", nil, 0o600)` + then},
 		{settings.Refused, `os.WriteFile("a", nil, 0o600); ` + post},
 		{settings.Refused, `s.conn.Write(nil)` + then},
@@ -99,10 +109,11 @@ func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
 		//resil:protect
 		type Shop struct {
 			client *http.Client; db *sql.DB; conn net.Conn; journal *journal; hook hook; jobs chan int
-			mu sync.Mutex; calls atomic.Int32; log *slog.Logger
+			mu sync.Mutex; calls atomic.Int32; log *slog.Logger; current atomic.Pointer[sql.DB]; next interface{ Place(context.Context) error }
 		}
 		func (s *Shop) url(path string) string { return "http://shop/" + strings.TrimSpace(path) }
 		func (s *Shop) connection() net.Conn { return s.conn }
+		func (s *Shop) open(ctx context.Context) (net.Conn, error) { return (&net.Dialer{}).DialContext(ctx, "tcp", "shop:1") }
 		func (s *Shop) again(ctx context.Context) error { return s.again(ctx) }
 		func (s *Shop) send(ctx context.Context) error {
 			var d net.Dialer
@@ -127,7 +138,7 @@ func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
 	}
 }
 
-func TestOnlyAMethodsOwnDirectiveVouchesForAWriteWithoutAContext(t *testing.T) {
+func TestOnlyAMethodsOwnDirectiveVouchesThatItMakesOneRequest(t *testing.T) {
 	wrapped := load(t, `import "context"
 		//resil:retry name=shop onlyIf=neverSent
 		type Shop interface {
@@ -136,7 +147,7 @@ func TestOnlyAMethodsOwnDirectiveVouchesForAWriteWithoutAContext(t *testing.T) {
 			//resil:retry onlyIf=neverSent
 			Vouched() error
 		}`)
-	for i, want := range []string{settings.NeverSent, settings.Refused, settings.NeverSent} {
+	for i, want := range []string{settings.NoOtherWork, settings.Refused, settings.NeverSent} {
 		if m := wrapped[0].Methods[i]; conditionOf(m) != want {
 			t.Errorf("%s has onlyIf=%s, want %s", m.Name, conditionOf(m), want)
 		}

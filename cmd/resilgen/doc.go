@@ -14,10 +14,14 @@
 //   - Count, alone or with a plural, if it has a result. CountVisit is no read.
 //   - Ping, if that is the whole name or it takes only a context. PingHook(ctx, id) is no read.
 //
-// Any other method is a write, and its retry gets onlyIf=neverSent. It gets onlyIf=refused instead if it
-// takes no context.Context or *http.Request; or if it is a method of the program's own struct whose
-// body, with the program's functions that it calls, has several calls that may have an effect, or one
-// in a loop.
+// Any other method is a write, and its retry gets the first of these that applies. So does a method
+// under a type's onlyIf=neverSent. Bodies are read only for the program's own structs, with the
+// program's functions that they call.
+//
+//   - onlyIf=refused, if it takes no context.Context or *http.Request, or if its body has several
+//     calls that may have an effect, or one in a loop.
+//   - onlyIf=neverSent, if the one such call is an http.Client's Do or a Dialer's DialContext.
+//   - onlyIf=noOtherWork.
 //
 // # Which methods are meant to last
 //

@@ -33,7 +33,7 @@ func NewResilientShop(next Shop, reg *resil.Registry) (*ResilientShop, error) {
 		resil.UseBulkhead("preset=protect").Of("main.Shop"),
 	)
 	w.buy = b.Pipeline("main.Shop.Buy",
-		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("main.Shop"),
+		resil.UseRetry("onlyIf=noOtherWork", "preset=protect").Of("main.Shop"),
 		resil.UseCircuitBreaker("preset=protect").Of("main.Shop"),
 		resil.UseTimeout("preset=protect").Of("main.Shop"),
 		resil.UseBulkhead("preset=protect").Of("main.Shop"),

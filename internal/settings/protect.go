@@ -13,9 +13,11 @@ const (
 
 	// OnlyIfKey is the retry's setting that limits which attempts it repeats.
 	OnlyIfKey = "onlyIf"
-	// NeverSent is the value that keeps a write from being sent twice.
+	// NeverSent is the value that keeps a write from being sent twice. It takes the callee to make one request.
 	NeverSent = "neverSent"
-	// Refused is stricter. It is for a write whose callee may have done anything before it failed to connect.
+	// NoOtherWork is stricter. The callee's context must also show no sign that it did anything else.
+	NoOtherWork = "noOtherWork"
+	// Refused is the strictest. It is for a write whose callee may have done anything before it failed to connect.
 	Refused = "refused"
 )
 

@@ -17,6 +17,10 @@ func (l errorList) names(err error) bool {
 	return slices.ContainsFunc(l, func(n Named) bool { return n.exact && n.matches(err) })
 }
 
+func (l errorList) asksNeverSent() bool {
+	return slices.ContainsFunc(l, func(n Named) bool { return n.neverSent })
+}
+
 // claims reports whether a policy's own list takes err, whatever its class. A predicate, which may
 // be as wide as java.lang.Exception, does not take an error that the pipeline's Ignore lists.
 func (p *Pipeline) claims(list errorList, err error) bool {

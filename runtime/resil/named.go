@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -25,9 +26,11 @@ type Named struct {
 	exact bool
 	// circuitOpen marks ErrCircuitOpen itself, which in retryErrors asks to wait for the breaker.
 	circuitOpen bool
-	result      resultMatcher
-	trip        func(Counts) bool
-	interval    func(int, error) time.Duration
+	// neverSent marks NeverSent itself, whose pipeline must learn of the HTTP requests that go out.
+	neverSent bool
+	result    resultMatcher
+	trip      func(Counts) bool
+	interval  func(int, error) time.Duration
 }
 
 // WithError names an error value, matched with errors.Is.
@@ -49,7 +52,8 @@ func WithErrorType[E error](name string) Named {
 
 // WithErrorFunc names a predicate over errors.
 func WithErrorFunc(name string, match func(error) bool) Named {
-	return Named{name: name, kind: settings.Errors, matches: match, isNil: match == nil}
+	neverSent := reflect.ValueOf(match).Pointer() == reflect.ValueOf(NeverSent).Pointer()
+	return Named{name: name, kind: settings.Errors, matches: match, isNil: match == nil, neverSent: neverSent}
 }
 
 // WithResultFunc names a predicate over results, for resultPredicate and recordResultPredicate.

@@ -15,15 +15,18 @@ import (
 // errors.Is(err, ErrCircuitOpen) is no such proof, since the breaker may have refused only the last
 // attempt.
 //
-// Under a retry with onlyIf, which //resil:protect gives to a type's writes, it is false once the
-// callee shows any sign of other work. Elsewhere it has only the error to go by, so a callee that has
-// had an effect must not return a later failure to connect with %w.
+// A failure to connect speaks only for that connection. Under a retry with onlyIf=neverSent, and where
+// retryErrors or a fallback's list has NeverSent, the callee is taken to make one request: it is false
+// only once an HTTP request has been written with the attempt's context, as before a redirect. Elsewhere
+// it has only the error to go by. So a callee that has had an effect must not return a later failure
+// to connect with %w.
 //
-// The signs are in the attempt's context. With it, a connection succeeded, an HTTP request was
-// written or a guarded call was made; or something asked it for Done or Err, as every driver does,
-// or derived one with a timeout or a cancel function. A failure to connect is by itself no sign if it
-// is that of net.Dialer, net/http, pgx, connect, gRPC with resilgrpc.ClassifyUnary, or the AWS, GitHub
-// or OpenAI client. Writes through database/sql and go-redis are left to those libraries' own retries.
+// Under onlyIf=noOtherWork, which //resil:protect gives to a type's writes, it is false at any sign of other
+// work in the attempt's context. With it, a connection succeeded, an HTTP request was written or a guarded
+// call was made; something asked it for Done, or a library for Err, as every driver does; or a context
+// with a timeout or a cancel function was derived from it, which hides what follows. A failure to connect
+// is by itself no sign if it is that of net.Dialer, net/http, pgx, connect, gRPC with
+// resilgrpc.ClassifyUnary, or the AWS, GitHub or OpenAI client.
 func NeverSent(err error) bool { return err != nil && fault.Read(err).Unsent }
 
 // afterSending returns err in a form for which NeverSent is false. It is for the error of an attempt
@@ -57,15 +60,31 @@ func fromInside(err error) error {
 	return err
 }
 
-// attemptWrite makes one attempt of a call whose retry has onlyIf. NeverSent is true of its error
-// only if nothing shows that the callee did more than fail to connect.
-func attemptWrite[T any](ctx context.Context, p *Pipeline, call func(context.Context) (T, error)) (T, error) {
-	watch := sending.NewWatch(ctx)
-	if p.members[KindRetry].onlyIf == settings.Refused {
-		sending.Note(watch) // The context would not show all that this callee does.
+// actsOnNeverSent reports whether the retry or the fallback goes by NeverSent.
+func (p *Pipeline) actsOnNeverSent() bool {
+	retry := &p.members[KindRetry]
+	return retry.onlyIf != "" || p.fallbackOn.asksNeverSent() ||
+		retry.group != nil && retry.group.base.(*retrier).spec.Load().retryOn.asksNeverSent()
+}
+
+// attemptWrite makes one attempt of a call that is made again, here or elsewhere, if it was never sent.
+// NeverSent is true of its error only if nothing shows that the callee did more than fail to connect.
+func attemptWrite[T any](ctx context.Context, p *Pipeline, call func(context.Context) (T, error)) (v T, err error) {
+	sending.Note(ctx) // If this call is part of another write, that one has now acted.
+	maybeSent := true
+	switch p.members[KindRetry].onlyIf {
+	case settings.Refused:
+		v, err = call(ctx)
+	case settings.NoOtherWork:
+		watch := sending.NewWatch(ctx)
+		v, err = call(watch)
+		maybeSent = watch.End()
+	default:
+		trace := &sending.Trace{Context: ctx}
+		v, err = call(trace)
+		maybeSent = trace.MaybeSent()
 	}
-	v, err := call(watch)
-	if !watch.End() || err == nil || p.unsent(err) {
+	if !maybeSent || err == nil || p.unsent(err) {
 		return v, err
 	}
 	if waived, ok := err.(*waivedWait); ok { //nolint:errorlint // Only this call's own.

@@ -15,7 +15,7 @@ type plan struct {
 	fast    *fastPath // nil if the plan has none
 	// repeats says that there is a retry or a hedge.
 	repeats bool
-	// writes says that the retry has onlyIf, so that each attempt goes through attemptWrite.
+	// writes says that some policy acts on NeverSent, so that each attempt goes through attemptWrite.
 	writes bool
 	// detached says that only DoDetached can run the pipeline. It is so even while the policy that
 	// needs other goroutines is switched off, so that a reload cannot break a call that worked.
@@ -91,7 +91,7 @@ func (p *Pipeline) current() *plan {
 }
 
 func (p *Pipeline) replan() *plan {
-	pl := &plan{version: p.core.version.Load(), detached: p.abandons, writes: p.members[KindRetry].onlyIf != ""}
+	pl := &plan{version: p.core.version.Load(), detached: p.abandons, writes: p.actsOnNeverSent()}
 	p.scope.use()
 	seg := &pl.segment
 	open := &seg.first // the layer that later policies may join

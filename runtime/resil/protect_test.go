@@ -43,7 +43,7 @@ func TestOnlyIfNeverSentWinsOverListsAndPredicates(t *testing.T) {
 
 func TestAnInnerCallThatCannotConnectDoesNotRepeatTheOuterWrite(t *testing.T) {
 	refused := &net.OpError{Op: "dial", Err: errors.New("connection refused")}
-	write := resil.UseRetry("onlyIf=neverSent", "waitDuration=0")
+	write := resil.UseRetry("onlyIf=noOtherWork", "waitDuration=0")
 	for name, c := range map[string]struct{ outer, inner resil.Policy }{
 		"a write inside":    {resil.UseCircuitBreaker(), write},
 		"a bulkhead inside": {resil.UseTimeout("timeoutDuration=1h"), resil.UseBulkhead()},
@@ -89,28 +89,44 @@ func TestAWriteIsNotRepeatedOnceARequestHasGoneOut(t *testing.T) {
 		"the second cannot":                {[]string{payments.URL, gone.URL}, 1, 1},
 		"a redirect cannot":                {[]string{payments.URL + "/redirect"}, 1, 1},
 	} {
-		reg, _ := resil.NewRegistry()
-		order, err := reg.Pipeline("order", resil.UseRetry("onlyIf=neverSent", "waitDuration=0"), resil.UseTimeout("timeoutDuration=1h"))
-		if err != nil {
-			t.Fatal(err)
-		}
-		charges.Store(0)
-		var attempts int32
-		_, err = resil.Do(t.Context(), order, func(ctx context.Context) (int, error) {
-			attempts++
-			for _, url := range c.urls {
-				req, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, nil)
-				resp, err := payments.Client().Do(req)
-				if err != nil {
-					return 0, fmt.Errorf("order: %w", err)
+		unsent := resil.WithErrorFunc("unsent", resil.NeverSent)
+		for how, policies := range map[string][]resil.Policy{
+			"neverSent":   {resil.UseRetry("onlyIf=neverSent", "waitDuration=0")},
+			"noOtherWork": {resil.UseRetry("onlyIf=noOtherWork", "waitDuration=0")},
+			"retryErrors": {resil.UseRetry("waitDuration=0").Set("retryErrors", unsent)},
+			"a fallback":  {resil.FallbackOn(unsent)},
+		} {
+			charges.Store(0)
+			var attempts int32
+			err := newRig(t, append(policies, resil.UseTimeout("timeoutDuration=1h"))...).do(func(ctx context.Context) (int, error) {
+				attempts++
+				for _, url := range c.urls {
+					req, _ := http.NewRequestWithContext(ctx, http.MethodPost, url, nil)
+					resp, err := payments.Client().Do(req)
+					if err != nil {
+						return 0, fmt.Errorf("order: %w", err)
+					}
+					resp.Body.Close()
 				}
-				resp.Body.Close()
+				return 0, nil
+			})
+			if attempts != c.attempts && how != "a fallback" || charges.Load() != c.charges || err == nil || resil.NeverSent(err) != (c.charges == 0) {
+				t.Errorf("%s, under %s: %d attempts, %d charges and %v, of which NeverSent says %v", name, how, attempts, charges.Load(), err, resil.NeverSent(err))
 			}
-			return 0, nil
-		})
-		if attempts != c.attempts || charges.Load() != c.charges || err == nil || resil.NeverSent(err) != (c.charges == 0) {
-			t.Errorf("%s: %d attempts, %d charges and %v, of which NeverSent says %v", name, attempts, charges.Load(), err, resil.NeverSent(err))
 		}
+	}
+}
+
+func TestOnlyIfNeverSentTakesTheCalleeToMakeOneRequest(t *testing.T) {
+	r := newRig(t, resil.UseRetry("onlyIf=neverSent", "waitDuration=0"), resil.UseTimeout("timeoutDuration=1h"))
+	attempts := 0
+	err := r.do(counting(&attempts, func(ctx context.Context) (int, error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		defer cancel()
+		return resil.Do(ctx, newRig(t, resil.UseBulkhead()).p, returning(errNoConnection))
+	}))
+	if attempts != 3 || !resil.NeverSent(err) {
+		t.Errorf("%d attempts and %v, of which NeverSent says %v", attempts, err, resil.NeverSent(err))
 	}
 }
 
@@ -154,12 +170,13 @@ func TestAWriteIsRepeatedOnlyIfFailingToConnectWasAllThatItDid(t *testing.T) {
 		return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{ConnectStart: func(_, _ string) {}})
 	}
 	wait := func(ctx context.Context) error { ctx.Done(); return nil }
+	check := func(ctx context.Context) error { return ctx.Err() }
 	derive := func(ctx context.Context) error {
 		_, cancel := context.WithTimeout(ctx, time.Minute)
 		cancel()
 		return nil
 	}
-	fail, write := dial(net.Dialer{}, gone), resil.UseRetry("onlyIf=neverSent", "waitDuration=0")
+	fail, write := dial(net.Dialer{}, gone), resil.UseRetry("onlyIf=noOtherWork", "waitDuration=0")
 	refused := fail(t.Context())
 
 	for name, c := range map[string]struct {
@@ -172,6 +189,7 @@ func TestAWriteIsRepeatedOnlyIfFailingToConnectWasAllThatItDid(t *testing.T) {
 		"a client":                 {[]step{under(valued, post(new(http.Client), gone))}, 3},
 		"a client with a timeout":  {[]step{post(&http.Client{Timeout: time.Minute}, gone)}, 3},
 		"two dials that fail":      {[]step{fail, fail}, 3},
+		"a check of the context":   {[]step{func(ctx context.Context) error { return context.Cause(ctx) }, check, fail, check}, 3},
 		"a connection":             {[]step{dial(net.Dialer{}, up), fail}, 1},
 		"a traced connection":      {[]step{under(traced, dial(net.Dialer{}, up)), fail}, 1},
 		"a traced request":         {[]step{under(traced, post(up.Client(), up)), fail}, 1},
@@ -214,7 +232,7 @@ func TestOnlyIfRefusedBelievesNoCallee(t *testing.T) {
 }
 
 func TestAWriteThatCannotConnectGoesToAnotherInstance(t *testing.T) {
-	r := newRig(t, resil.UseRetry("onlyIf=neverSent", "waitDuration=0"))
+	r := newRig(t, resil.UseRetry("onlyIf=noOtherWork", "waitDuration=0"))
 	dial := func(address string) (string, error) { return address, nil }
 	balancer, err := resil.NewBalancer(resil.NewBuilder(r.reg, ""), "fleet", resil.UseBalancer(), resil.StaticResolver("a", "b", "c"), dial)
 	r.wantErr(err, nil)
@@ -235,7 +253,7 @@ func TestAWriteThatCannotConnectGoesToAnotherInstance(t *testing.T) {
 
 func BenchmarkWrite(b *testing.B) {
 	reg, _ := resil.NewRegistry()
-	p, err := reg.Pipeline("write", resil.UseRetry("onlyIf=neverSent"), resil.UseCircuitBreaker(), resil.UseTimeout(), resil.UseBulkhead())
+	p, err := reg.Pipeline("write", resil.UseRetry("onlyIf=noOtherWork"), resil.UseCircuitBreaker(), resil.UseTimeout(), resil.UseBulkhead())
 	if err != nil {
 		b.Fatal(err)
 	}

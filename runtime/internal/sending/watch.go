@@ -3,6 +3,7 @@ package sending
 import (
 	"context"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -10,30 +11,27 @@ import (
 
 // Watch is the context of one attempt at a write. The attempt may have sent something if a
 // connection succeeded, if net/http wrote a request, or if any code but that in [accounted] asked
-// whether the context has ended.
+// whether the context has ended. The program's own code may call Err, which is how it checks its caller.
 //
 // Every driver asks before it uses a pooled connection, and so does every guarded call. Deriving a
 // context that can be cancelled asks too, which is right, since the use of that one cannot be seen.
 type Watch struct{ Trace }
 
-// NewWatch returns the context for an attempt. If that is part of another write, that one has now acted.
-func NewWatch(parent context.Context) *Watch {
-	Note(parent)
-	return &Watch{Trace{Context: parent, dials: true}}
-}
+// NewWatch returns the context for an attempt.
+func NewWatch(parent context.Context) *Watch { return &Watch{Trace{Context: parent, dials: true}} }
 
 // End follows the attempt, and reports whether it may have sent something.
 func (w *Watch) End() (maybeSent bool) { return w.sent.Swap(true) }
 
 // Done implements context.Context.
 func (w *Watch) Done() <-chan struct{} {
-	w.noteCaller()
+	w.noteCaller(isAccounted)
 	return w.Context.Done()
 }
 
 // Err implements context.Context.
 func (w *Watch) Err() error {
-	w.noteCaller()
+	w.noteCaller(isProgram)
 	return w.Context.Err()
 }
 
@@ -90,6 +88,8 @@ var (
 		"github.com/google/go-github/", "github.com/openai/openai-go",
 		// This is pgx's pool. The connection that it gives asks again for each statement.
 		"github.com/jackc/puddle/",
+		// This only waits.
+		"golang.org/x/time/rate.",
 		// This asks again for a derived context, whose making has been judged.
 		"context.parentCancelCtx",
 		// Its user calls Note.
@@ -99,24 +99,38 @@ var (
 	middlemen = []string{"context.", "golang.org/x/sync/semaphore."}
 )
 
+// program returns the beginnings of the names of the program's own functions.
+var program = sync.OnceValue(func() []string {
+	prefixes := []string{"main."}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Path != "" {
+		prefixes = append(prefixes, info.Main.Path+".", info.Main.Path+"/", info.Main.Path+"_test.")
+	}
+	return prefixes
+})
+
+// guardedCall begins the names of the functions that ask for a guarded call, which is never the program's own check.
+const guardedCall = "github.com/resilgen/resilgen/runtime/resil."
+
 // callers is deep enough to get past the middlemen.
 type callers [6]uintptr
 
-// role is that of the first of some callers who is no middleman.
+// role is that of the first of some callers who is no middleman. Each is less trusted than the one before.
 type role uint8
 
 const (
-	onlyMiddlemen role = iota
-	isAccounted
+	isAccounted role = iota
+	isProgram
 	isUnknown
+	onlyMiddlemen
 )
 
 // roles remembers the role of each callers.
 var roles sync.Map
 
-// noteCaller judges the caller of Done or Err. Only the stack can tell who that is: an http.Client
-// with a Timeout uses its context exactly as a callee does that sets a deadline and then inserts a row.
-func (w *Watch) noteCaller() {
+// noteCaller takes a call of Done or Err for a sign of work if its caller is less trusted than allowed.
+// Only the stack can tell who that is: an http.Client with a Timeout uses its context exactly as a callee
+// does that sets a deadline and then inserts a row.
+func (w *Watch) noteCaller(allowed role) {
 	if w.MaybeSent() {
 		return
 	}
@@ -128,7 +142,7 @@ func (w *Watch) noteCaller() {
 		runtime.Callers(skip, stack[:])
 		found = stack.role()
 	}
-	if found != isAccounted {
+	if found > allowed {
 		w.sent.Store(true)
 	}
 }
@@ -150,6 +164,8 @@ func roleOf(stack callers) role {
 		switch {
 		case slices.ContainsFunc(accounted, begins):
 			return isAccounted
+		case slices.ContainsFunc(program(), begins) && !begins(guardedCall):
+			return isProgram
 		case !slices.ContainsFunc(middlemen, begins):
 			return isUnknown
 		case !more:

@@ -14,7 +14,7 @@ func TestVouchingCoversOnlyItsOwnContext(t *testing.T) {
 	if cancel(); child.Err() == nil || vouched.Err() != nil || w.MaybeSent() {
 		t.Errorf("the child has %v, its parent %v, and sent is %v", child.Err(), vouched.Err(), w.MaybeSent())
 	}
-	if _ = w.Err(); !w.End() {
+	if _ = w.Done(); !w.End() {
 		t.Error("a use of the watch itself went unnoticed")
 	}
 }

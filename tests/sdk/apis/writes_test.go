@@ -24,7 +24,7 @@ func TestAnSDKsWriteIsRepeatedOnlyIfNoRequestWentOut(t *testing.T) {
 	} {
 		up, down := replying(t, 200, "{}", "Content-Type", "application/json"), stopped(t)
 		for want, servers := range map[int][]*server{3: {down}, 1: {up, down}} {
-			p := must(registry().Pipeline("write", resil.UseRetry("onlyIf=neverSent", "waitDuration=0"), resil.UseTimeout("timeoutDuration=1m")))
+			p := must(registry().Pipeline("write", resil.UseRetry("onlyIf=noOtherWork", "waitDuration=0"), resil.UseTimeout("timeoutDuration=1m")))
 			attempts := 0
 			_, err := resil.Do(t.Context(), p, func(ctx context.Context) (_ int, err error) {
 				attempts++

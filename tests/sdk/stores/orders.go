@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"time"
 )
 
 // Orders has writes of which the generator sees no body.
@@ -13,6 +14,18 @@ import (
 type Orders interface {
 	PlaceOrder(ctx context.Context) error
 	PlaceBlindly() error
+}
+
+// Tally has writes that each make one request, by their own directives.
+type Tally interface {
+	//resil:retry preset=protect onlyIf=neverSent
+	Add(ctx context.Context) error
+	//resil:retry preset=protect onlyIf=neverSent
+	AddBlindly() error
+	//resil:retry preset=protect retryErrors=resil.NeverSent
+	AddByList(ctx context.Context) error
+	//resil:retry preset=protect retryErrors=resil.NeverSent
+	AddBlindlyByList() error
 }
 
 // Journal writes a file, which no context shows, and then tells a server.
@@ -35,6 +48,8 @@ func (j *Journal) Append(ctx context.Context, line string) error {
 func (j *Journal) Announce(ctx context.Context, line string) error { return j.announce(ctx, line) }
 
 func (j *Journal) announce(ctx context.Context, line string) error {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
 	var dialer net.Dialer
 	conn, err := dialer.DialContext(ctx, "tcp", j.server)
 	if err != nil {

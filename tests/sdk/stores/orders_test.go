@@ -32,11 +32,30 @@ type shop struct{ insert, tell step }
 func (s shop) PlaceBlindly() error { return s.PlaceOrder(context.Background()) }
 
 func (s shop) PlaceOrder(ctx context.Context) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
 	if err := s.insert(ctx); err != nil {
 		return err
 	}
 	return fmt.Errorf("telling: %w", s.tell(ctx))
 }
+
+// underTimeout hides from the caller's context all that s does with its own.
+func underTimeout(s step) step {
+	return func(ctx context.Context) error {
+		ctx, cancel := context.WithTimeout(ctx, 9*time.Second)
+		defer cancel()
+		return s(ctx)
+	}
+}
+
+type tally step
+
+func (t tally) Add(ctx context.Context) error       { return t(ctx) }
+func (t tally) AddByList(ctx context.Context) error { return t(ctx) }
+func (t tally) AddBlindly() error                   { return t(context.Background()) }
+func (t tally) AddBlindlyByList() error             { return t(context.Background()) }
 
 func dialRPC(t *testing.T, address string, options ...grpc.DialOption) step {
 	conn := must(grpc.NewClient(address, append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))...))
@@ -109,13 +128,49 @@ func TestAnOrderIsInsertedOnceWhenALaterDialFails(t *testing.T) {
 		// All but the first time round, each client has its connection open.
 		for name, c := range inserts {
 			orders := must(NewResilientOrders(shop{c.insert, tell}, must(resil.NewRegistry())))
-			for _, place := range []func() error{func() error { return orders.PlaceOrder(ctx) }, orders.PlaceBlindly} {
+			timed := must(NewResilientOrders(shop{underTimeout(c.insert), tell}, must(resil.NewRegistry())))
+			for _, place := range []func() error{
+				func() error { return orders.PlaceOrder(ctx) }, func() error { return timed.PlaceOrder(ctx) }, orders.PlaceBlindly,
+			} {
 				before := c.count()
 				if err := place(); c.count() != before+1 || resil.NeverSent(err) {
 					t.Errorf("%s, then %s: %d orders and %v, of which NeverSent says %v", name, failure, c.count()-before, err, resil.NeverSent(err))
 				}
 			}
 		}
+	}
+}
+
+func TestAWriteOfOneRequestIsRepeatedWhenItCannotConnect(t *testing.T) {
+	t.Parallel()
+	down := "127.0.0.1:" + redistest.FreePort(t)
+	throughSQL := func(driver string) step {
+		db := open(t, driver, "postgres://test@"+down)
+		return func(ctx context.Context) error {
+			return treatment.Err(db.ExecContext(ctx, "insert into orders values (1)"))
+		}
+	}
+	cache := newRedis(t, down)
+	for name, add := range map[string]step{
+		"database/sql on pgx": throughSQL("pgx"),
+		"database/sql on pq":  throughSQL("postgres"),
+		"under a timeout":     underTimeout(throughSQL("pgx")),
+		"go-redis":            func(ctx context.Context) error { return cache.Incr(ctx, "orders").Err() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			reg, retries := watched()
+			guarded := must(NewResilientTally(tally(add), reg))
+			for i, call := range []func() error{
+				func() error { return guarded.Add(t.Context()) }, func() error { return guarded.AddByList(t.Context()) },
+				guarded.AddBlindly, guarded.AddBlindlyByList,
+			} {
+				*retries = 0
+				if err := call(); *retries != 2 || !resil.NeverSent(err) {
+					t.Errorf("method %d: %d retries, and %v", i, *retries, err)
+				}
+			}
+		})
 	}
 }
 

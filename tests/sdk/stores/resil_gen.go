@@ -33,7 +33,7 @@ func NewResilientOrders(next Orders, reg *resil.Registry) (*ResilientOrders, err
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/stores")
 	w := &ResilientOrders{next: next}
 	w.placeOrder = b.Pipeline("stores.Orders.PlaceOrder",
-		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("stores.Orders"),
+		resil.UseRetry("onlyIf=noOtherWork", "preset=protect").Of("stores.Orders"),
 		resil.UseCircuitBreaker("preset=protect").Of("stores.Orders"),
 		resil.UseTimeout("preset=protect").Of("stores.Orders"),
 		resil.UseBulkhead("preset=protect").Of("stores.Orders"),
@@ -63,6 +63,75 @@ func (w *ResilientOrders) PlaceOrder(ctx context.Context) error {
 func (w *ResilientOrders) PlaceBlindly() error {
 	_, err := resil.Do(context.Background(), w.placeBlindly, func(context.Context) (struct{}, error) {
 		return struct{}{}, w.next.PlaceBlindly()
+	})
+	return err
+}
+
+// ResilientTally implements Tally by guarding the calls to another implementation.
+type ResilientTally struct {
+	next Tally
+
+	add              *resil.Pipeline
+	addBlindly       *resil.Pipeline
+	addByList        *resil.Pipeline
+	addBlindlyByList *resil.Pipeline
+}
+
+var _ Tally = (*ResilientTally)(nil)
+
+// NewResilientTally wraps next with the policies in reg, or in resil.Default() if reg is nil.
+// It fails if their settings are incomplete or in conflict.
+func NewResilientTally(next Tally, reg *resil.Registry) (*ResilientTally, error) {
+	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/stores")
+	w := &ResilientTally{next: next}
+	w.add = b.Pipeline("stores.Tally.Add",
+		resil.UseRetry("onlyIf=neverSent", "preset=protect"),
+	)
+	w.addBlindly = b.Pipeline("stores.Tally.AddBlindly",
+		resil.UseRetry("onlyIf=neverSent", "preset=protect"),
+	)
+	w.addByList = b.Pipeline("stores.Tally.AddByList",
+		resil.UseRetry("preset=protect").
+			Set("retryErrors", resil.WithErrorFunc("github.com/resilgen/resilgen/runtime/resil.NeverSent", resil.NeverSent)),
+	)
+	w.addBlindlyByList = b.Pipeline("stores.Tally.AddBlindlyByList",
+		resil.UseRetry("preset=protect").
+			Set("retryErrors", resil.WithErrorFunc("github.com/resilgen/resilgen/runtime/resil.NeverSent", resil.NeverSent)),
+	)
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Add runs Retry(call). It is repeated only if it was never sent.
+func (w *ResilientTally) Add(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.add, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.Add(ctx)
+	})
+	return err
+}
+
+// AddBlindly runs Retry(call). It is repeated only if it was never sent.
+func (w *ResilientTally) AddBlindly() error {
+	_, err := resil.Do(context.Background(), w.addBlindly, func(context.Context) (struct{}, error) {
+		return struct{}{}, w.next.AddBlindly()
+	})
+	return err
+}
+
+// AddByList runs Retry(call).
+func (w *ResilientTally) AddByList(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.addByList, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.AddByList(ctx)
+	})
+	return err
+}
+
+// AddBlindlyByList runs Retry(call).
+func (w *ResilientTally) AddBlindlyByList() error {
+	_, err := resil.Do(context.Background(), w.addBlindlyByList, func(context.Context) (struct{}, error) {
+		return struct{}{}, w.next.AddBlindlyByList()
 	})
 	return err
 }
@@ -131,7 +200,7 @@ func NewResilientLedger(next *Ledger, reg *resil.Registry) (*ResilientLedger, er
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/stores")
 	w := &ResilientLedger{next: next}
 	w.addToBalance = b.Pipeline("stores.Ledger.AddToBalance",
-		resil.UseRetry("name=postgres", "onlyIf=neverSent", "preset=protect"),
+		resil.UseRetry("name=postgres", "onlyIf=noOtherWork", "preset=protect"),
 		resil.UseCircuitBreaker("name=postgres", "preset=protect"),
 		resil.UseTimeout("name=postgres", "preset=protect"),
 		resil.UseBulkhead("name=postgres", "preset=protect"),
