@@ -15,8 +15,9 @@ demo:
 	go generate ./examples/licensing/...
 	go run ./examples/licensing
 
+# Go's test cache does not see the pages and sources that a test reads outside its own module.
 test:
-	go test $(RACE) -timeout 30m work
+	go test $(RACE) -timeout 30m -count 1 work
 
 generate:
 	go generate work
