@@ -30,6 +30,7 @@ type node struct {
 	kind         nodeKind
 	tag          nodeTag
 	anchored     bool
+	bracketed    bool // set for a list or a mapping in brackets
 }
 
 type nodeKind uint8
@@ -58,7 +59,6 @@ func (n *node) position(source string) position { return position{source, n.line
 
 // parse splits a file into its documents, leaving out the empty ones.
 func (l *loader) parse(from location, data []byte) []*document {
-	var tops []node
 	count := countYAML
 	switch from.format {
 	case xmlFormat:
@@ -73,24 +73,19 @@ func (l *loader) parse(from location, data []byte) []*document {
 		l.stop(position{source: from.path}, err)
 		return nil
 	}
-	collect := l.collector()
 	if from.format == propertiesFormat {
-		tops = l.parseProperties(from, data, values)
-	} else {
-		parsed := l.parseYAML(from, data)
-		collect()
-		tops = l.convert(from, parsed)
+		return l.documentsOf(from, l.parseProperties(from, data, values)...)
 	}
-	collect()
-	return l.documentsOf(from, tops...)
+	return l.documentsOf(from, l.parseYAML(from, data)...)
 }
 
 // parseYAML returns the top node of each document.
-func (l *loader) parseYAML(from location, data []byte) (tops []*yaml.Node) {
+func (l *loader) parseYAML(from location, data []byte) (tops []node) {
 	if longTagPrefix.Match(data) {
 		l.addf(position{source: from.path}, "a %%TAG directive's prefix is longer than the limit of 63 characters")
 		return nil
 	}
+	c := converter{total: &l.total, anchors: map[*yaml.Node]anchor{}}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
 		var parsed yaml.Node
@@ -103,21 +98,13 @@ func (l *loader) parseYAML(from location, data []byte) (tops []*yaml.Node) {
 		if !l.countDocument(from) {
 			return nil
 		}
-		tops = append(tops, parsed.Content[0])
-	}
-}
-
-func (l *loader) convert(from location, parsed []*yaml.Node) (tops []node) {
-	c := converter{total: &l.total, anchors: map[*yaml.Node]anchor{}}
-	for _, p := range parsed {
-		top, _, err := c.convert(p)
+		top, _, err := c.convert(parsed.Content[0])
 		if err != nil {
 			l.stop(top.position(from.path), err)
 			return nil
 		}
 		tops = append(tops, top)
 	}
-	return tops
 }
 
 // converter makes nodes of the library's. It counts each alias as its anchor's text, so later passes
@@ -146,7 +133,7 @@ func (c *converter) convert(from *yaml.Node) (n node, written amount, err error)
 		return a.node, a.written, err
 	}
 	n = node{text: from.Value, content: make([]node, len(from.Content)), line: int32(from.Line), column: int32(from.Column),
-		kind: nodeKinds[from.Kind], tag: nodeTags[from.Tag], anchored: from.Anchor != ""}
+		kind: nodeKinds[from.Kind], tag: nodeTags[from.Tag], anchored: from.Anchor != "", bracketed: from.Style&yaml.FlowStyle != 0}
 	written = amountOf(n.text)
 	for i, child := range from.Content {
 		var inner amount

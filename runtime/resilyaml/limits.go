@@ -4,17 +4,16 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
-	"runtime"
 	"strings"
 	"unicode/utf8"
 )
 
-// The limits on one load, over all its files. Together they keep its memory near 200 MiB.
+// The limits on one load, over all its files. Most of its memory goes to the YAML library's nodes.
 const (
 	// maxSize and maxValues count an alias or a placeholder as what it stands for. A value of two
-	// bytes takes hundreds to parse. 10,000 instances of 25 settings each are under both.
-	maxSize   = 16 << 20
-	maxValues = 300_000
+	// bytes takes hundreds to parse. 10,000 breakers with every setting written are under both.
+	maxSize   = 32 << 20
+	maxValues = 400_000
 
 	maxText      = 1 << 20 // of one key or value
 	maxDepth     = 100
@@ -47,16 +46,6 @@ func (a *amount) add(more amount) error {
 		return errTooManyValues
 	}
 	return nil
-}
-
-// collector returns what to call after each stage of parsing a file. Go lets the heap grow to twice
-// what it last found in use, so in a large load it must not go by what the stage no longer needs.
-func (l *loader) collector() func() {
-	if l.total.values-l.collected <= maxValues/3 {
-		return func() {}
-	}
-	l.collected = l.total.values
-	return runtime.GC
 }
 
 // countDocument reports whether there is room for one more document.

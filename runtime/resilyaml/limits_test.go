@@ -1,27 +1,55 @@
 package resilyaml
 
 import (
+	"cmp"
 	"fmt"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
+
+	"github.com/resilgen/resilgen/internal/settings"
 )
 
-// However an instance with 25 settings is written, 10,000 of them are under the limit.
+// However a breaker is written with all its settings, 10,000 of them are under the limits.
 func TestTenThousandInstancesFit(t *testing.T) {
-	const comment = "  # What it is for\n  # and why\r\n"
-	for _, instance := range []string{
-		comment + "  name:\n" + strings.Repeat("    max-attempts: 3\n", 25),
-		comment + "  name:\n" + strings.Repeat("    max-attempts: ${TRIES:3}\n", 25),
-		"  name: {" + strings.Repeat("max-attempts: 3, ", 24) + "retryErrors: [a, b]}\n",
-		`"name":{` + strings.Repeat(`"maxAttempts":"${TRIES:3}",`, 24) + `"budget":5},`,
+	const (
+		name    = "orders.Stock.Get1234"
+		comment = "# What it is for\n# and why\r\n"
+	)
+	for _, style := range []struct {
+		start, setting, end string
+		count               func([]byte) int
+	}{
+		{comment + "      " + name + ":\n", "        %s: %s\n", "", countYAML},
+		{comment + "      " + name + ":\n", "        %s: ${VARIABLE:%s}\n", "", countYAML},
+		{name + ": {", "%s: '%s', ", "}\n", countYAML},
+		{`"` + name + `":{`, `"%s":"${VARIABLE:%s}",`, "},", countYAML},
+		{comment, "resilience4j.circuitbreaker.instances." + name + ".%s: %s\n", "\n", countYAML},
+		{comment, "resilience4j.circuitbreaker.instances." + name + ".%s=%s\r\n", "\r\n", countProperties},
 	} {
-		if count := countYAML([]byte(instance)); count < 26 || count > maxValues/10_000 {
-			t.Errorf("%s counts as %d", instance, count)
+		instance, written := []byte(style.start), 0
+		for _, s := range settings.CircuitBreaker.Settings() {
+			if s.Place&settings.InFile != 0 {
+				dashed := strings.ToLower(regexp.MustCompile(`[A-Z]`).ReplaceAllString(s.Key, "-$0"))
+				instance, written = fmt.Appendf(instance, style.setting, dashed, cmp.Or(s.Default, "java.io.IOException")), written+1
+			}
+		}
+		instance = append(instance, style.end...)
+		count := style.count(instance)
+		if err := new(amount).add(amount{10_000 * len(instance), 10_000 * count}); err != nil || count < written {
+			t.Errorf("%s\nhas %d bytes and counts as %d: %v", instance, len(instance), count, err)
 		}
 	}
-	if count := countProperties([]byte("# Why\r\n" + strings.Repeat("resil.retry.instances.a.budget=5\r\n\r\n", 25))); count != 25 {
-		t.Errorf("25 properties count as %d", count)
+}
+
+func TestLoadForcesNoCollection(t *testing.T) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	_, err := Parse([]byte("a: '"+strings.Repeat(",", maxValues-10)+"'"), WithEnv())
+	runtime.ReadMemStats(&after)
+	if forced := after.NumForcedGC - before.NumForcedGC; err != nil || forced > 0 {
+		t.Errorf("got %v and %d forced collections", err, forced)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 // (application-prod.yml for application.yml), what these import, and the environment's overrides.
 // A remote import, such as configserver:, is skipped, with a warning through log/slog.
 //
-// The files together may have 16 MiB and 300,000 keys, list items, anchors and comments. A long
+// The files together may have 32 MiB and 400,000 keys, list items, anchors and comments. A long
 // comment counts as several, and an alias or a placeholder as what it stands for. They may hold
 // 50,000 instances, templates, keys and scopes, 20,000 documents and 1,000 imports, and with their
 // profiles stand for 20,000 files. A key or a value may have 1 MiB and be 100 levels deep.
@@ -50,7 +50,6 @@ type loader struct {
 	// These count what the limits bound.
 	total                     amount
 	documents, imports, paths int
-	collected                 int // total.values at the last collection
 	// found is set once a file has said anything under one of our roots.
 	found   bool
 	skipped []remoteImport
