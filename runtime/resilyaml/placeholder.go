@@ -95,8 +95,14 @@ func (p *placeholders) substitute(inside string, open []string, depth int) (stri
 		return "", fmt.Errorf("${%.200s} refers to itself", name)
 	}
 	found := p.lookup(name)
-	if found == nil && colon < 0 { // Spring would not start, so another spelling contradicts nothing.
-		found = p.all.table(name, false).value(name)
+	if found == nil {
+		switch similar := p.all.table(name, false).value(name); {
+		case colon < 0: // Spring would not start, so another spelling contradicts nothing.
+			found = similar
+		case similar != nil && !similar.isEmpty() && similar.text() != inside[colon+1:] && !strings.Contains(similar.text(), "${"+name):
+			return "", fmt.Errorf("${%.200s}: Spring takes its default, not the key spelt differently at %s; to read that key, write the name in lower case with dashes, or else rename one of the two",
+				inside, similar.position())
+		}
 	}
 	if found != nil {
 		if err := cmp.Or(p.fill(found.value), found.checkOctal(), checkReadable(found.text())); err != nil {
