@@ -83,9 +83,9 @@ func (b *builder) entries(p settings.Policy, drafts map[string]*draftEntry) map[
 	for _, name := range slices.Sorted(maps.Keys(drafts)) {
 		from := drafts[name]
 		values := make(settings.Values, len(from.values))
-		for key, text := range from.values {
+		for _, key := range slices.Sorted(maps.Keys(from.values)) {
 			if s := p.Lookup(key); s != nil {
-				if value, ok := b.value(s, text); ok {
+				if value, ok := b.value(s, from.values[key]); ok {
 					values[key] = value
 				}
 			}
@@ -113,8 +113,8 @@ func (b *builder) entries(p settings.Policy, drafts map[string]*draftEntry) map[
 
 func (b *builder) tags(drafts map[string]*draftValue) map[string]string {
 	tags := map[string]string{}
-	for name, text := range drafts {
-		if value, ok := b.value(&settings.Setting{Key: name, Type: settings.Text}, text); ok {
+	for _, name := range slices.Sorted(maps.Keys(drafts)) {
+		if value, ok := b.value(&settings.Setting{Key: name, Type: settings.Text}, drafts[name]); ok {
 			tags[name] = value.Text
 		}
 	}

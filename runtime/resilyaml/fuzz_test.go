@@ -1,6 +1,7 @@
 package resilyaml_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,9 @@ import (
 )
 
 // Any file and variable give a configuration or an error, and the same one each time.
+//
+// Give -fuzztime a count, such as 100000x. When a duration runs out, a race in Go 1.26's fuzzer can
+// fail the run with "context deadline exceeded" and no input.
 func FuzzParse(f *testing.F) {
 	files, err := filepath.Glob("testdata/*.y*ml")
 	if err != nil {
@@ -25,6 +29,12 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Add("spring.profiles: '!(a & (b | c))'\nresil.retry.instances[a.b].retryErrors[0]: ${${a:b}:c}", "resil.retry.tags[a]=b")
 	f.Add("a: &a {maxAttempts: 1}\nresil.retry.configs.a: {<<: [*a], baseConfig: a}", "RESIL_RETRY_TAGS_A=")
+	// More mistakes than one error lists.
+	many := "resil.retry.instances:\n"
+	for i := range 30 {
+		many += fmt.Sprintf(" i%d: {maxAttempts: x, budget: x, waitDuration: x, maxKeys: x, budgetFloor: x, maxRetryAfter: x, budgetWindow: x}\n", i)
+	}
+	f.Add(many, "")
 	f.Fuzz(func(t *testing.T, yaml, variable string) {
 		load := func() string {
 			cfg, err := resilyaml.Parse([]byte(yaml), resilyaml.WithEnv(variable))
