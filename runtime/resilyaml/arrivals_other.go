@@ -2,15 +2,11 @@
 
 package resilyaml
 
-// arrivals has no record of how files came to be where they are on this system.
-type arrivals struct{}
+// notifier has no events to give on this system.
+type notifier struct{}
 
-func (*arrivals) follow(string) {}
+func (*notifier) follow(string) {}
 
-func (*arrivals) take(string, uint64) (arrival, uint64) { return unknownArrival, 0 }
+func (*notifier) read() arrivals { return nil }
 
-func (*arrivals) read() {}
-
-func (*arrivals) keepOnly(...snapshot) {}
-
-func (*arrivals) close() {}
+func (*notifier) close() {}

@@ -2,22 +2,25 @@ package resilyaml
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/resilgen/resilgen/internal/settings"
 )
 
-// outline is which keys of a file have values, in the file's order. A list has one for each item.
+// outline is which keys of a file have values, in the file's order. A list has one for each item,
+// but what is in brackets is one value, since a cut in it is a syntax error.
 type outline struct {
 	// keys are hashes of their whole names and of their documents' conditions, so that one profile's
 	// values do not stand in for another's.
 	keys     []nameHash
 	texts    []string // their values
 	lastName string   // the last step of the last one's name
+	// holders are the keys of its other lists and mappings. A value that has become one is not lost.
+	holders []nameHash
 	// endsEmpty is set if a key without a value comes last.
 	endsEmpty bool
 	documents int
@@ -33,7 +36,11 @@ func outlineOf(documents []*document) outline {
 	for i, doc := range documents {
 		for f := range doc.root.all {
 			o.cleared = o.cleared || isRoot(f) && f.isEmptyMapping()
-			o.add(0, f, f.name)
+		}
+		first, condition := len(o.holders), conditionOf(doc)
+		o.add(0, doc.root, "")
+		for k := first; k < len(o.holders); k++ {
+			o.holders[k] += condition
 		}
 		starts[i+1] = len(o.keys)
 	}
@@ -67,11 +74,15 @@ func conditionOf(doc *document) (hash nameHash) {
 
 func (o *outline) add(parent nameHash, f field, name string) {
 	key := parent.then(settings.Fold(f.name))
-	if o.endsEmpty = f.isEmpty(); f.isScalar() {
-		for i, text := range splitList(f.text()) {
-			o.keys, o.texts, o.lastName = append(o.keys, key.then(strconv.Itoa(i))), append(o.texts, text), name
-		}
+	if o.endsEmpty = f.isEmpty(); o.endsEmpty {
 		return
+	}
+	if f.isScalar() || f.rest == "" && f.value.bracketed && len(f.value.content) > 0 {
+		o.keys, o.texts, o.lastName = append(o.keys, key), append(o.texts, f.text()), cmp.Or(name, "the document")
+		return
+	}
+	if f.rest == "" && f.name != "" {
+		o.holders = append(o.holders, key)
 	}
 	for inner := range f.all {
 		if !f.isList() {
@@ -88,8 +99,13 @@ func (o outline) lastKey() nameHash {
 	return o.keys[len(o.keys)-1]
 }
 
+// endsInComma reports whether the last value is a list that was to go on.
+func (o outline) endsInComma() bool {
+	return len(o.texts) > 0 && strings.HasSuffix(strings.TrimSpace(o.texts[len(o.texts)-1]), ",")
+}
+
 // losesEndOf reports whether o lacks keys that may have been at its end. A writer that dies loses
-// the end of a file, so one that keeps the others in their order, down to the same last key, was edited.
+// the end of a file, so one that keeps the others in their order, down to the old last key, was edited.
 func (o outline) losesEndOf(before outline) bool {
 	lost := make(map[nameHash]int, len(before.keys))
 	for _, key := range before.keys {
@@ -105,16 +121,19 @@ func (o outline) losesEndOf(before outline) bool {
 			}
 		}
 	}
-	return slices.ContainsFunc(before.keys, func(key nameHash) bool { return lost[key] > 0 }) &&
-		(!inOrder || lost[before.lastKey()] > 0 || o.lastKey() != before.lastKey())
+	for _, key := range o.holders {
+		delete(lost, key)
+	}
+	return slices.ContainsFunc(before.keys, func(key nameHash) bool { return lost[key] > 0 }) && (!inOrder || lost[before.lastKey()] > 0)
 }
 
-// endsInValueOf reports whether o's last value is the start of the one that before has for that key.
+// endsInValueOf reports whether o's last value is the start of the one that before has for that key,
+// or a shorter list.
 func (o outline) endsInValueOf(before outline) bool {
-	last := len(o.keys) - 1
-	for i, key := range before.keys {
-		if last >= 0 && key == o.keys[last] && before.texts[i] != o.texts[last] && strings.HasPrefix(before.texts[i], o.texts[last]) {
-			return true
+	for i, key := range slices.Backward(before.keys) {
+		if key == o.lastKey() {
+			old, text := before.texts[i], o.texts[len(o.texts)-1]
+			return text != "" && old != text && (strings.HasPrefix(old, text) || strings.Count(text, ",") < strings.Count(old, ","))
 		}
 	}
 	return false
@@ -150,11 +169,12 @@ func endsOpen(data []byte) bool {
 // the rest in its buffer. It does that of one edited file in 4,096 too.
 const blockSize = 4096
 
-// endsAtBlock reports whether a file has a new end, just where a block does.
-func endsAtBlock(before, now []byte) bool {
-	_, oldEnd := cutLastLine(before)
-	_, newEnd := cutLastLine(now)
-	return len(now) > 0 && len(now)%blockSize == 0 && !bytes.Equal(oldEnd, newEnd)
+// endsAtBlock reports whether a file stops just where a block does, at a new key or in a new line.
+func endsAtBlock(before, now fileState) bool {
+	_, oldEnd := cutLastLine(before.data)
+	_, newEnd := cutLastLine(now.data)
+	return len(now.data) > 0 && len(now.data)%blockSize == 0 &&
+		(now.outline.lastKey() != before.outline.lastKey() || !endsLine(now.data) && !bytes.Equal(oldEnd, newEnd))
 }
 
 func hasEndMarker(data []byte) bool { return bytes.HasSuffix(bytes.TrimSpace(data), []byte("\n...")) }
@@ -174,9 +194,12 @@ func signOfWriter(_, now fileState) string {
 	return ""
 }
 
-// signOfCut says why a file may be only a part of what its writer meant, or returns "".
+// signOfCut says why a file may be only a part of what its writer meant, and what to do if it is
+// whole. It returns "" if there is no sign.
 func signOfCut(before, now fileState) string {
 	switch {
+	case bytes.Equal(before.data, now.data):
+		return ""
 	case len(bytes.TrimSpace(now.data)) == 0 && len(bytes.TrimSpace(before.data)) > 0:
 		return `it is empty; to remove its settings, write "resilience4j: {}"`
 	case hasEndMarker(before.data) && !hasEndMarker(now.data):
@@ -186,33 +209,45 @@ func signOfCut(before, now fileState) string {
 	case now.replaced || now.outline.cleared && now.outline.documents == 1 && !before.outline.cleared:
 		return ""
 	}
-	switch sign := signInPlace(before, now); {
-	case sign == "":
+	markerTells := !hasInnerMarker(before.data) && !hasInnerMarker(now.data)
+	switch sign := signOfLostLines(before, now); {
+	case markerTells && hasEndMarker(now.data):
 		return ""
-	case hasInnerMarker(before.data) || hasInnerMarker(now.data):
-		return sign + ", so it may be cut short; if that is meant, write a copy and rename that over it"
-	case hasEndMarker(now.data):
-		return ""
-	default:
+	case sign != "" && markerTells:
 		return sign + `, so it may be cut short; if that is meant, add "..." as its last line, or write a copy and rename that over it`
+	case sign != "":
+		return sign + ", so it may be cut short; if that is meant, write a copy and rename that over it"
+	case endsInLine(before, now):
+		return "it was rewritten in place and its last value is shorter, with no line break after it, so it may be cut short; if it is whole, add one"
+	case endsAtBlock(before, now):
+		return fmt.Sprintf("it was written in place and stops after exactly %d KiB, as on a full disk; if it is whole, add an empty line", len(now.data)>>10)
 	}
+	return ""
 }
 
-// signInPlace finds the signs that count only in a file that was not moved into place whole.
-func signInPlace(before, now fileState) string {
+// signOfLostLines finds the signs that a file, which was not moved into place whole, was to go on.
+func signOfLostLines(before, now fileState) string {
+	rest, isStart := bytes.CutPrefix(before.data, now.data)
+	if !endsLine(now.data) {
+		_, rest, _ = bytes.Cut(rest, []byte("\n"))
+	}
 	switch {
 	case now.outline.losesEndOf(before.outline):
 		return fmt.Sprintf("it was rewritten in place and has lost values up to its end (%s)", before.outline.lastName)
-	case bytes.HasPrefix(before.data, now.data) && lineOfContent.Match(before.data[len(now.data):]):
+	case isStart && lineOfContent.Match(rest):
 		return "it was rewritten in place with only the start of what it held"
-	case !endsLine(now.data) && now.outline.endsInValueOf(before.outline):
-		return fmt.Sprintf("it was rewritten in place and stops in the value of %s, with no line break", now.outline.lastName)
-	case endsOpen(now.data) && !endsOpen(before.data), !endsLine(now.data) && now.outline.endsEmpty && !before.outline.endsEmpty:
+	case endsOpen(now.data) && !endsOpen(before.data),
+		now.outline.endsInComma() && !before.outline.endsInComma(),
+		!endsLine(now.data) && now.outline.endsEmpty && !before.outline.endsEmpty:
 		return "it was written in place and stops before its last value"
 	case now.outline.overrides && now.outline.documents > before.outline.documents && before.outline.documents > 0:
 		return "it was rewritten in place and ends with a new document that overrides values but names no profile"
-	case endsAtBlock(before.data, now.data):
-		return fmt.Sprintf("it was written in place and stops after exactly %d KiB, as on a full disk", len(now.data)>>10)
 	}
 	return ""
+}
+
+// endsInLine reports whether a file without a last line break stops short of where that line did.
+func endsInLine(before, now fileState) bool {
+	rest, isStart := bytes.CutPrefix(before.data, now.data)
+	return !endsLine(now.data) && (isStart && lineOfContent.Match(rest) || now.outline.endsInValueOf(before.outline))
 }

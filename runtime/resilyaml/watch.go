@@ -34,16 +34,19 @@ const (
 // content, or ten if a file has lost lines. It reports, and does not apply, a file that
 //   - is still open for writing, which is known on Linux for local files of the same user;
 //   - was written in place, or deleted and written again, and does not end with the line "...", if
-//     it has lost its last values, stops short of a value, has a new end at a multiple of 4 KiB, or
-//     ends with a new document that overrides values but names no profile;
+//     it has lost its last key or list item, stops short of a value, has a shortened last value and
+//     no line break after it, has a new last key and a multiple of 4 KiB for its size, or ends with
+//     a new document that overrides values but names no profile;
 //   - ended with a line break, or with the line "...", and no longer does;
 //   - has become empty or lost all its settings (write "resilience4j: {}" to mean that).
 //
-// On Linux the kernel says whether a local file was renamed into place. Elsewhere a new file counts
-// as renamed if it is older than the last change to its folder.
+// Each report says how to have the file applied if it is whole.
+//
+// On Linux each Watch holds one inotify instance, which says whether a local file was renamed into
+// place. Without it, a new file counts as renamed if it is older than the last change to its folder.
 func Watch(ctx context.Context, path string, apply func(*resil.Config) error, report func(error), options ...Option) {
 	w := watcher{options: newOptions(options), path: path, apply: apply, seen: snapshot{}}
-	defer w.arrivals.close()
+	defer w.notifier.close()
 	w.load()
 	w.trusted = maps.Clone(w.seen)
 
@@ -71,14 +74,13 @@ type fileState struct {
 	err  error
 	opened
 	// target is where the links of a file on a disk lead. It is empty for anything else.
-	target string
-	isLink bool
-	// lastEvent is the last of the arrivals' events that this state accounts for.
-	lastEvent uint64
-	writing   bool
-	// replaced is set if the file was moved into place whole, and has not changed since.
-	replaced bool
-	outline  outline // set by a load
+	target  string
+	isLink  bool
+	writing bool
+	// replaced is set if the file was moved into place whole, and has not changed since. linked is
+	// set too if that was by a swap of links.
+	replaced, linked bool
+	outline          outline // set by a load
 }
 
 func (a fileState) sameContent(b fileState) bool {
@@ -88,36 +90,6 @@ func (a fileState) sameContent(b fileState) bool {
 func (a fileState) same(b fileState) bool {
 	return a.sameContent(b) && a.writing == b.writing &&
 		(a.info == nil || b.info == nil || a.info.ModTime().Equal(b.info.ModTime()) && !areOtherFiles(a.info, b.info))
-}
-
-// areOtherFiles is false where that cannot be told, as for files that are not on a disk.
-func areOtherFiles(a, b fs.FileInfo) bool {
-	return os.SameFile(a, a) && os.SameFile(b, b) && !os.SameFile(a, b)
-}
-
-// arrival is how a file came to be where it is.
-type arrival uint8
-
-const (
-	unknownArrival arrival = iota
-	writtenThere
-	movedThere
-)
-
-// wasMovedOver tells a file that took the place of old whole, by a rename or a swap of links, from
-// one that was created there and then filled. In doubt it is the second kind.
-func (a fileState) wasMovedOver(old fileState, how arrival) bool {
-	switch {
-	case a.target == "":
-		return false
-	case old.target != "" && a.target != old.target && (a.isLink || !old.isLink):
-		return true
-	case how != unknownArrival:
-		return how == movedThere
-	}
-	// A folder's time is that of its latest change of names, which a file that was filled there does not precede.
-	folder, err := os.Stat(filepath.Dir(a.target))
-	return err == nil && areOtherFiles(a.info, old.info) && a.info.ModTime().Before(folder.ModTime())
 }
 
 type watcher struct {
@@ -133,19 +105,25 @@ type watcher struct {
 	trusted snapshot
 	applied bool
 
-	arrivals arrivals
+	notifier notifier
 }
 
 func (w *watcher) poll() error {
 	w.quiet++
-	w.arrivals.read()
-	for path, before := range w.seen {
-		if now := w.look(path); !now.same(before) {
-			var how arrival
-			how, now.lastEvent = w.arrivals.take(now.target, before.lastEvent)
-			now.replaced = now.wasMovedOver(before, how) || before.replaced && now.sameContent(before)
-			w.seen[path], w.quiet, w.judged = now, 0, false
+	events := w.notifier.read()
+	for path, file := range w.seen {
+		keptWhole := false
+		if now := w.look(path); !now.same(file) {
+			keptWhole = file.replaced && now.sameContent(file)
+			now.linked = now.wasLinkedOver(file)
+			now.replaced = now.linked || keptWhole || now.seemsMovedOver(file)
+			file, w.quiet, w.judged = now, 0, false
 		}
+		// An event may come a look after its change, which is still before the file is judged.
+		if moved, found := events.last(file.target); found && !file.linked && !keptWhole {
+			file.replaced = moved
+		}
+		w.seen[path] = file
 	}
 	if w.judged || w.quiet != quietLooks && w.quiet != quietLooksIfShorter {
 		return nil
@@ -203,7 +181,6 @@ func (w *watcher) load() (result loadResult) {
 		file, ok := w.seen[path]
 		if !ok {
 			file, result.foundMore, w.quiet = w.look(path), true, 0
-			_, file.lastEvent = w.arrivals.take(file.target, 0)
 		}
 		needed[path] = file
 		return file.data, file.err
@@ -216,7 +193,6 @@ func (w *watcher) load() (result loadResult) {
 		}
 	}
 	result.found, result.skipped, w.seen = l.found, l.skipped, needed
-	w.arrivals.keepOnly(needed, w.trusted)
 	if result.err = err; err == nil {
 		result.cfg, result.err = d.build()
 	}
@@ -231,7 +207,7 @@ func (w *watcher) look(path string) (state fileState) {
 	if target, err := filepath.EvalSymlinks(absolute(state.onDisk)); err == nil {
 		link, err := os.Lstat(state.onDisk)
 		state.target, state.isLink = target, err == nil && link.Mode()&fs.ModeSymlink != 0
-		w.arrivals.follow(target)
+		w.notifier.follow(target)
 	}
 	// Asking can hold up a writer for a moment, so a file that is in force is left alone.
 	inForce := w.applied && state.sameContent(w.trusted[path])

@@ -83,21 +83,23 @@ func TestWatchFollowsAnEditorsRename(t *testing.T) {
 	})
 }
 
+// publish puts a new version of a ConfigMap in force, as the kubelet does.
+func (w *watched) publish(version, content string) {
+	must(w.t, os.Mkdir(filepath.Join(w.dir, version), 0o700))
+	writeFile(w.t, filepath.Join(w.dir, version, "application.yml"), content)
+	must(w.t, os.Symlink(version, filepath.Join(w.dir, "..data_tmp")))
+	must(w.t, os.Rename(filepath.Join(w.dir, "..data_tmp"), filepath.Join(w.dir, "..data")))
+}
+
 func TestWatchFollowsAConfigMap(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("making links needs a privilege")
 	}
-	publish := func(w *watched, version, content string) {
-		must(w.t, os.Mkdir(filepath.Join(w.dir, version), 0o700))
-		writeFile(w.t, filepath.Join(w.dir, version, "application.yml"), content)
-		must(w.t, os.Symlink(version, filepath.Join(w.dir, "..data_tmp")))
-		must(w.t, os.Rename(filepath.Join(w.dir, "..data_tmp"), filepath.Join(w.dir, "..data")))
-	}
 	watch(t, func(w *watched) {
-		publish(w, "..1", tries(1)+"other: 1\n")
+		w.publish("..1", tries(1)+"other: 1\n")
 		must(w.t, os.Symlink("..data/application.yml", w.path))
 	}, func(w *watched) {
-		publish(w, "..2", tries(2))
+		w.publish("..2", tries(2))
 		must(w.t, os.RemoveAll(filepath.Join(w.dir, "..1")))
 		w.after(11, "applied "+attempts(2))
 	})
@@ -202,7 +204,74 @@ func TestWatchTellsAnEditFromACut(t *testing.T) {
 		w.write(strings.TrimSpace(tries(25)))
 		w.after(3, "applied "+attempts(25))
 		w.write(strings.TrimSpace(tries(2)))
-		w.after(60, refused)
+		w.after(60, " not applied: …with no line break after it, so it may be cut short; if it is whole, add one")
+		w.write(tries(2))
+		w.after(3, "applied "+attempts(2))
+	})
+}
+
+func TestWatchAppliesOrdinaryEditsInPlace(t *testing.T) {
+	const errors, budget = "resil.retry.instances.a.retryErrors: ", "resil.retry.instances.a.budget: 5\n"
+	block := func(content string) string { return strings.Repeat("#", 4095-len(content)) + "\n" + content }
+	for _, c := range []struct{ name, before, after, want string }{
+		{"a shorter last value", tries(5000), tries(500), attempts(500)},
+		{"a shorter list on one line", errors + "a, b\n", errors + "a\n", "retry a retryErrors=a"},
+		{"a shorter list in brackets", errors + "[a, b, c]\n", errors + "[a, c]\n", "retry a retryErrors=a,c"},
+		{"an emptied list", errors + "[a]\n", errors + "[]\n", "retry a retryErrors="},
+		{"a list put on several lines", errors + "[a]\n", errors + "\n- a\n- b\n", "retry a retryErrors=a,b"},
+		{"settings in place of none", "resil: {}\n", tries(2), attempts(2)},
+		{"a shorter mapping in brackets", "resil.retry.instances.a: {maxAttempts: 2, budget: 5}\n", "resil.retry.instances.a: {maxAttempts: 2}\n", attempts(2)},
+		{"JSON without its last key", `{"resil.retry.instances.a.maxAttempts": 2, "b": 1}` + "\n", `{"resil.retry.instances.a.maxAttempts": 2}` + "\n", attempts(2)},
+		{"a key removed and one added at the end", "b: 1\n" + tries(2), tries(2) + budget, "retry a budget=5 maxAttempts=2"},
+		{"a text with fewer commas", tries(2) + "title: one, two\n", tries(3) + "title: one\n", attempts(3)},
+		{"the last value of a whole block", block(tries(2)), block(tries(3)), attempts(3)},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			watch(t, holding(tries(1)), func(w *watched) {
+				w.write("resil: {}\n")
+				w.path = filepath.Join(w.dir, "application-prod.yml")
+				w.write(c.before + "\n") // A new file that fills whole blocks would be refused.
+				w.after(11, "applied …")
+				w.write(c.before)
+				w.after(11, "applied …")
+				w.write(c.after)
+				w.after(11, "applied "+c.want)
+			})
+		})
+	}
+}
+
+func TestWatchTakesNoOverridingValueForTheStartOfAnother(t *testing.T) {
+	last := "---\n" + strings.TrimSpace(tries(1))
+	watch(t, holding(tries(100)+last), func(w *watched) {
+		w.write(tries(101) + last)
+		w.after(3, "applied "+attempts(1))
+	})
+}
+
+func TestWatchRefusesAListCutBetweenItsLines(t *testing.T) {
+	const errors = "resil.retry.instances.a.retryErrors: a,\n"
+	watch(t, holding(tries(1)), func(w *watched) {
+		w.write(tries(1) + errors + " b\n")
+		w.after(3, "applied retry a maxAttempts=1 retryErrors=a,b")
+		w.write(tries(2) + errors)
+		w.after(60, " not applied: it was written in place and stops before its last value…")
+	})
+}
+
+// The line "..." would become a part of the value.
+func TestWatchAsksForALineBreakAfterAShorterValueOfATree(t *testing.T) {
+	var value string
+	watch(t, func(w *watched) {
+		value = filepath.Join(w.dir, "tree", "n")
+		must(w.t, os.Mkdir(filepath.Dir(value), 0o700))
+		writeFile(w.t, value, "1")
+		w.write("spring.config.import: configtree:" + filepath.ToSlash(filepath.Dir(value)) + "/\n" + tries("${n}"))
+	}, func(w *watched) {
+		for _, step := range [][2]string{{"50", "applied " + attempts(50)}, {"5", "…if it is whole, add one"}, {"5\n", "applied " + attempts(5)}} {
+			writeFile(w.t, value, step[0])
+			w.after(3, step[1])
+		}
 	})
 }
 
@@ -293,11 +362,11 @@ func TestWatchRefusesANewEndAtAWholeBlock(t *testing.T) {
 	padded := func(content string) string { return strings.Repeat("#", 4095-len(content)) + "\n" + content }
 	watch(t, holding(tries(1)), func(w *watched) {
 		w.write(padded(tries(1) + added))
-		w.after(60, " not applied: it was written in place and stops after exactly 4 KiB…")
-		w.write(tries(1) + added)
+		w.after(60, " not applied: it was written in place and stops after exactly 4 KiB…add an empty line")
+		w.write(padded(tries(1)+added) + "\n")
 		w.after(3, "applied retry a budget=5 maxAttempts=1")
 		w.write(padded(tries(2) + added))
-		w.after(3, "applied retry a budget=5 maxAttempts=2")
+		w.after(11, "applied retry a budget=5 maxAttempts=2")
 	})
 }
 
