@@ -22,6 +22,8 @@ const (
 	logWindow = 10 * time.Second
 	// logBurst is how many changes of state an instance may log in one window.
 	logBurst = 20
+	// probeBurst is the same for the changes that probing makes, which go on for as long as an outage does.
+	probeBurst = 2
 )
 
 // A logRule says how a type of event is logged.
@@ -58,8 +60,9 @@ var logRules = map[EventType]logRule{
 // until cancel is called. Healthy calls log nothing and pay nothing.
 //
 // It does not flood: an instance logs the first event of a type at once, and those of the next 10
-// seconds as one line with their count. Changes of state get 20 lines in that time. Errors are
-// described by [Event.Cause], and keys are left out, unless details say otherwise.
+// seconds as one line with their count. Changes of state get 20 lines in that time, or 2 while
+// a breaker only probes and fails. Errors are described by [Event.Cause], and keys are left out,
+// unless details say otherwise.
 func (r *Registry) Log(logger *slog.Logger, details ...LogDetail) (cancel func()) {
 	l := &eventLog{logger: logger, runs: map[runID]*logRun{}}
 	for _, detail := range details {
@@ -108,8 +111,10 @@ func (l *eventLog) listen(ctx context.Context, e Event) {
 	if e.Kind == KindTimeout && e.Type == EventError {
 		return
 	}
-	if run := l.run(runID{e.Name, e.Scope, e.Kind, e.Type}); run != nil && !l.hold(run, e) {
-		l.write(ctx, e, 1)
+	if run := l.run(runID{e.Name, e.Scope, e.Kind, e.Type}); run != nil {
+		if count := l.admit(run, e); count > 0 {
+			l.write(ctx, e, count)
+		}
 	}
 }
 
@@ -156,25 +161,37 @@ func (l *eventLog) prune() {
 	l.schedulePrune()
 }
 
-// hold keeps e for the line that ends the window, or returns false if it is to be written now.
-func (l *eventLog) hold(run *logRun, e Event) bool {
+// burstOf returns how many lines a window may have before e is only counted.
+func burstOf(e Event) int {
+	if e.Type == EventStateTransition && (e.From == StateOpen && e.To == StateHalfOpen || e.From == StateHalfOpen && e.To == StateOpen) {
+		return probeBurst
+	}
+	return logRules[e.Type].burst
+}
+
+// admit returns how many events a line for e must stand for, or 0 if it keeps e for the line that ends the window.
+func (l *eventLog) admit(run *logRun, e Event) (count int) {
 	run.mu.Lock()
 	defer run.mu.Unlock()
+	if run.held == 0 && !e.Time.Before(run.until) {
+		run.until, run.written = e.Time.Add(logWindow), 0
+	}
+	if run.written < burstOf(e) {
+		if run.held > 0 { // Those held would be out of date after this line.
+			run.timer.Stop()
+		}
+		count, run.held, run.last = run.held+1, 0, Event{}
+		run.written++
+		return count
+	}
 	if run.held == 0 {
-		if !e.Time.Before(run.until) {
-			run.until, run.written = e.Time.Add(logWindow), 0
-		}
-		if run.written < logRules[e.Type].burst {
-			run.written++
-			return false
-		}
 		// A panic in the logger must not end the process.
 		flush := surviving(func(context.Context, Event) { l.flush(run) })
 		run.timer = time.AfterFunc(run.until.Sub(e.Time), func() { flush(context.Background(), Event{}) })
 	}
 	run.held++
 	run.last = e
-	return true
+	return 0
 }
 
 // flush writes the events held as one line, which is the first of a new window.

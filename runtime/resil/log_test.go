@@ -153,6 +153,26 @@ func TestLogBoundsTransitionsOverManyKeys(t *testing.T) {
 	})
 }
 
+func TestLogCountsFailedProbesAndTellsOfRecoveryAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLoggedPipeline(t, nil, resil.UseCircuitBreaker("preset=protect"))
+		for range 650 {
+			l.call("", errUnwell)
+			time.Sleep(100 * time.Millisecond)
+		}
+		if lines := l.take("state changed"); len(lines) > 14 || !strings.HasSuffix(lines[0], "from=CLOSED to=OPEN") {
+			t.Errorf("got %d lines: %q", len(lines), lines)
+		}
+		time.Sleep(2 * time.Second)
+		l.call("", nil)
+		if lines := l.take("state changed"); len(lines) != 1 || !strings.Contains(lines[0], "to=CLOSED count=") {
+			t.Errorf("at the recovery, got %q", lines)
+		}
+		time.Sleep(time.Minute)
+		wantSame(t, "later lines", len(l.take("state changed")), 0)
+	})
+}
+
 func TestLogShowsSecretsOnlyWhenAsked(t *testing.T) {
 	const start = `level=WARN msg="resil: call failed" policy=circuitbreaker name=p`
 	for want, details := range map[string][]resil.LogDetail{
