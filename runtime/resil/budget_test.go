@@ -77,7 +77,7 @@ func TestBudgetFloorServesLowTrafficAndRefills(t *testing.T) {
 }
 
 func TestOnlyAHedgeWithoutABudgetRestrainsItself(t *testing.T) {
-	for setting, want := range map[string]uint64{"maxAttempts=2": 85, "budget=1000%": 0} {
+	for setting, want := range map[string]uint64{"maxAttempts=2": 67, "budget=1000%": 0} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(t, resil.UseHedge(setting))
 			for _, took := range []time.Duration{50 * time.Millisecond, 300 * time.Millisecond} {

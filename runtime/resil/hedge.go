@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/resilgen/resilgen/internal/settings"
-	"github.com/resilgen/resilgen/internal/streams"
 	"github.com/resilgen/resilgen/runtime/internal/alarm"
 	"github.com/resilgen/resilgen/runtime/internal/fault"
 	"github.com/resilgen/resilgen/runtime/internal/quantile"
@@ -56,19 +55,9 @@ func (h *hedger) delay(spec *hedgeSpec) time.Duration {
 	return spec.delay
 }
 
-// mayHedge pays for one more attempt, from the hedge's budget and from that of a retry around it.
-func (h *hedger) mayHedge(ctx context.Context, f *frame, p *Pipeline, result streams.Kind) bool {
-	again := repeater{p, &h.identity}
-	return ctx.Err() == nil && again.mayPassAgain(ctx, f) && again.rewind(ctx, f, result) &&
-		h.spend(ctx, f) && h.passGate(ctx, f) && (f.budget == nil || f.budget.spend(ctx, f))
-}
-
-func (h *hedger) passGate(ctx context.Context, f *frame) bool {
-	if h.allowance.Load() != nil || h.gate.Allow(f.time.now(h.clock)) {
-		return true
-	}
-	h.refuse(ctx)
-	return false
+// passesGate reports whether the backend has room for a hedge. A budget, if there is one, has said so.
+func (h *hedger) passesGate(now time.Duration) bool {
+	return h.allowance.Load() != nil || h.gate.Allow(now)
 }
 
 // runHedged runs the rest of the chain, and again beside it each time the delay passes. The first
@@ -109,6 +98,7 @@ func runHedged[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment,
 			h.gate.End(watch, outcome, now)
 		}
 	}()
+	again, heldBack := repeater{p, &h.identity}, false
 	for running := 1; running > 0; {
 		var a *attempt[T]
 		select {
@@ -133,7 +123,16 @@ func runHedged[T any](ctx context.Context, f *frame, p *Pipeline, rest *segment,
 		case race.last.number == spec.attempts, race.notBefore == fault.Never:
 		case now < race.notBefore:
 			race.wakeAt(race.notBefore, now)
-		case h.mayHedge(ctx, f, p, kindOf[T](p)):
+		case ctx.Err() != nil || !again.mayPassAgain(ctx, f) || !h.spend(ctx, f):
+		case !h.passesGate(now):
+			if !heldBack {
+				h.refuse(ctx)
+			}
+			// The attempts so far may hang, and then only a hedge can end the call.
+			heldBack = true
+			race.wakeAt(now+restraint.Pause, now)
+		case (f.budget == nil || f.budget.spend(ctx, f)) && again.rewind(ctx, f, kindOf[T](p)):
+			heldBack = false
 			race.add(ctx, f)
 			running++
 			h.totals.more.Add(1)

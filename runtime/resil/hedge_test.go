@@ -348,6 +348,52 @@ func TestARefusedHedgeTakesNoNumber(t *testing.T) {
 	})
 }
 
+// overloadedHedge returns a hedge without a budget that holds back, after calls that gave the answer.
+func overloadedHedge(t *testing.T, answer timedAnswer) *rig {
+	r := newRig(t, resil.UseHedge("delay=20ms"))
+	for range 40 {
+		r.wantErr(r.do(taking(15*time.Millisecond, nil)), nil)
+	}
+	for r.snapshot(resil.KindHedge).Totals.Refused == 0 {
+		r.wantErr(r.do(answering(new(atomic.Int32), answer)), answer.err)
+	}
+	return r
+}
+
+func TestAHedgeThatIsHeldBackStillRescuesACallThatHangs(t *testing.T) {
+	for name, trouble := range map[string]timedAnswer{"slow calls": {100 * time.Millisecond, nil}, "errors": {50 * time.Millisecond, errUnwell}} {
+		onFakeClock(t, name, func(t *testing.T) {
+			r := overloadedHedge(t, trouble)
+			before := r.snapshot(resil.KindHedge).Totals.Refused
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			const calls = 30
+			var callers sync.WaitGroup
+			for range calls {
+				callers.Go(func() {
+					r.wantErr(r.doIn(ctx, answering(new(atomic.Int32), timedAnswer{after: time.Hour}, timedAnswer{after: time.Millisecond})), nil)
+				})
+			}
+			callers.Wait()
+			if held := r.snapshot(resil.KindHedge).Totals.Refused - before; held == 0 || held > calls {
+				t.Errorf("%d hedges of %d calls are counted as held back", held, calls)
+			}
+		})
+	}
+}
+
+func TestAHedgeIsNotHeldBackWhenCallsAreFew(t *testing.T) {
+	onFakeClock(t, "", func(t *testing.T) {
+		r := overloadedHedge(t, timedAnswer{50 * time.Millisecond, errUnwell})
+		for range 100 {
+			time.Sleep(time.Second)
+			var attempts atomic.Int32
+			r.wantErr(r.do(answering(&attempts, timedAnswer{after: 100 * time.Millisecond})), nil)
+			wantSame(t, "attempts", attempts.Load(), 2)
+		}
+	})
+}
+
 // On the real clock a race serves one call after another, whichever way the one before it ended.
 func TestHedgedCallsGetOnlyTheirOwnResults(t *testing.T) {
 	eager, patient := newRig(t, resil.UseHedge("delay=50us", "maxAttempts=3")), newRig(t, resil.UseHedge("delay=1h"))

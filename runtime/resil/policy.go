@@ -86,10 +86,10 @@ func UseBulkhead(pairs ...string) Policy {
 // call ends for a second, and for that long. The usual time is what about nine calls in ten kept to
 // at the best of the last two to four minutes.
 //
-// One call in twenty may then hedge, not counting hedges that win, and the others get
-// [EventBudgetExhausted]. That ends after 50 calls that took the usual time or were won by a hedge,
-// or after up to 3,200 if the overload keeps returning. At most 100 calls a second count toward
-// the beginning and the end.
+// One call in twenty may then hedge, or one a second if that is more, not counting hedges that win.
+// The others get [EventBudgetExhausted], and ask again each second for as long as they last. That
+// ends after 50 calls that took the usual time or were won by a hedge, or after up to 3,200 if the
+// overload keeps returning. At most 100 calls a second count toward the beginning and the end.
 func UseHedge(pairs ...string) Policy { return use(settings.Hedge, pairs) }
 
 // UseThrottle sheds calls as the backend rejects more of them.

@@ -11,6 +11,10 @@ import (
 	"time"
 )
 
+// Pause is how long a hedge that is held back should wait before it asks again. A gate allows a hedge
+// whenever it has allowed none for so long, so a program that makes few calls is never held back.
+const Pause = time.Second
+
 const (
 	// gap is the least time between the starts of two watched calls. It makes the counts below mean
 	// the same at any higher volume, and in a burst.
@@ -53,6 +57,7 @@ type Gate struct {
 	// hold is the length of the latest restraint, and good counts the good calls since it began.
 	hold, good int
 	credit     int
+	lastHedge  time.Duration // the instant at which one was last allowed
 }
 
 // Call is what a gate knows of one call. The zero value is a call that it does not watch.
@@ -99,13 +104,13 @@ func (g *Gate) Allow(now time.Duration) bool {
 	if silence := now - g.silentSince; g.unanswered > enoughLosses && silence > leastStall && g.isSlow(silence) {
 		g.restrain()
 	}
-	if !g.restrained.Load() {
-		return true
+	if g.restrained.Load() {
+		if g.credit < callsPerHedge && now-g.lastHedge < Pause {
+			return false
+		}
+		g.credit = max(g.credit-callsPerHedge, 0)
 	}
-	if g.credit < callsPerHedge {
-		return false
-	}
-	g.credit -= callsPerHedge
+	g.lastHedge = now
 	return true
 }
 

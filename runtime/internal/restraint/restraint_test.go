@@ -88,7 +88,7 @@ func TestHedgesThatWinGoOnHoweverSlow(t *testing.T) {
 
 func TestLosingHedgesFadeAndComeBack(t *testing.T) {
 	c := warm()
-	want(t, "hedges behind a queue", c.calls(410, 100*ms, 100*ms), 30, 32)
+	want(t, "hedges behind a queue", c.calls(410, 100*ms, 100*ms), 49, 51) // ten, and then one a second
 	want(t, "hedges that win under restraint", c.calls(40, time.Second, ms), 20, 40)
 	c.calls(shortestHold, 30*ms, 30*ms)
 	want(t, "hedges afterwards", c.calls(100, 30*ms, 30*ms), 100, 100)
@@ -100,7 +100,7 @@ func TestLuckDoesNotKeepHedgesGoing(t *testing.T) {
 	for range 400 {
 		c.call(100*ms, time.Duration(60+c.hedges%2*40)*ms)
 	}
-	want(t, "hedges, of which half win", c.hedges-before, 40, 100)
+	want(t, "hedges, of which half win", c.hedges-before, 40, 130)
 }
 
 func TestARelapseIsHeldLonger(t *testing.T) {
