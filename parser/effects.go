@@ -2,6 +2,7 @@ package parser
 
 import (
 	"go/ast"
+	"go/token"
 	"go/types"
 	"slices"
 	"strings"
@@ -68,7 +69,26 @@ func (b *builder) effectsOf(m *method) effects {
 	if b.effects == nil {
 		b.effects = &effectCounter{program: b.program, counts: map[*load.Decl]effects{}, bodies: map[*load.File]*ast.File{}}
 	}
-	return b.effects.ofCalling(referent{pkg: b.program.Source(fn.Pkg()), name: named.Obj().Name(), member: m.Name})
+	decl := methodNamed(b.program.Lookup(b.program.Source(fn.Pkg()), named.Obj().Name()), m.Name)
+	if decl == nil {
+		return unknownCall
+	}
+	if found := b.effects.ofFunction(decl); found.count < several || !b.effects.connectsFirst(decl) {
+		return found
+	}
+	return unknownCall // The rest follows a connection, which the runtime sees.
+}
+
+// methodNamed returns nil if the type, which may be nil, declares no such method.
+func methodNamed(typ *load.Decl, name string) *load.Decl {
+	if typ != nil {
+		for _, method := range typ.Methods() {
+			if method.Node.(*ast.FuncDecl).Name.Name == name {
+				return method
+			}
+		}
+	}
+	return nil
 }
 
 type effectCounter struct {
@@ -94,6 +114,12 @@ func (r referent) isInert() bool {
 	})
 }
 
+func (r referent) isSingleRequest() bool {
+	return r.pkg != nil && slices.Contains(singleRequests, r.pkg.Path+"."+r.name+"."+r.member)
+}
+
+func (r referent) isDial() bool { return r.isSingleRequest() && r.member == "DialContext" }
+
 // ofCalling returns the effects of one call. Code outside the user's modules is taken to have one.
 func (c *effectCounter) ofCalling(callee referent) effects {
 	switch {
@@ -102,7 +128,7 @@ func (c *effectCounter) ofCalling(callee referent) effects {
 	case callee.pkg == nil:
 		return unknownCall
 	case !callee.pkg.Main:
-		return effects{count: 1, opaque: !slices.Contains(singleRequests, callee.pkg.Path+"."+callee.name+"."+callee.member)}
+		return effects{count: 1, opaque: !callee.isSingleRequest()}
 	}
 	decl := c.program.Lookup(callee.pkg, callee.name)
 	switch {
@@ -116,10 +142,8 @@ func (c *effectCounter) ofCalling(callee referent) effects {
 	case callee.member == "":
 		return c.ofFunction(decl)
 	}
-	for _, method := range decl.Methods() {
-		if method.Node.(*ast.FuncDecl).Name.Name == callee.member {
-			return c.ofFunction(method)
-		}
+	if method := methodNamed(decl, callee.member); method != nil {
+		return c.ofFunction(method)
 	}
 	return unknownCall
 }
@@ -134,6 +158,34 @@ func (c *effectCounter) ofFunction(decl *load.Decl) effects {
 		c.counts[decl] = found
 	}
 	return c.counts[decl]
+}
+
+// connectsFirst reports whether a function's first effect is to dial with its own context, and it
+// returns at once if that fails.
+func (c *effectCounter) connectsFirst(decl *load.Decl) bool {
+	fn := c.withBody(decl)
+	if fn == nil || fn.Body == nil {
+		return false
+	}
+	f, statements := &functionBody{c, decl, originsIn(fn)}, fn.Body.List
+	first := slices.IndexFunc(statements, func(s ast.Stmt) bool { return f.effectsIn(s).count > 0 })
+	if first < 0 || first+1 == len(statements) || f.effectsIn(statements[first]) != (effects{count: 1}) {
+		return false
+	}
+	assign, ok := statements[first].(*ast.AssignStmt)
+	if !ok || len(assign.Lhs) != 2 {
+		return false
+	}
+	dial, ok := assign.Rhs[0].(*ast.CallExpr)
+	if !ok || !f.resolve(dial.Fun, 0).isDial() || len(dial.Args) == 0 || !f.isContext(dial.Args[0]) || len(f.origins[types.ExprString(dial.Args[0])]) > 1 {
+		return false
+	}
+	check, ok := statements[first+1].(*ast.IfStmt)
+	if !ok || check.Init != nil || types.ExprString(check.Cond) != types.ExprString(assign.Lhs[1])+" != nil" || len(check.Body.List) == 0 {
+		return false
+	}
+	_, returns := check.Body.List[len(check.Body.List)-1].(*ast.ReturnStmt)
+	return returns && f.effectsIn(check.Body).count == 0
 }
 
 // withBody returns nil unless decl is a function whose file can be read.
@@ -166,6 +218,7 @@ type functionBody struct {
 // originsIn returns, for each name that a function declares or sets, the types and values that it is given.
 func originsIn(fn *ast.FuncDecl) map[string][]ast.Expr {
 	origins := map[string][]ast.Expr{}
+	unset := map[string]bool{} // the variables that have only been declared so far
 	add := func(name, origin ast.Expr) {
 		if name, ok := name.(*ast.Ident); ok {
 			origins[name.Name] = append(origins[name.Name], origin)
@@ -180,10 +233,19 @@ func originsIn(fn *ast.FuncDecl) map[string][]ast.Expr {
 		case *ast.ValueSpec:
 			for _, name := range node.Names {
 				add(name, node.Type)
+				unset[name.Name] = node.Values == nil && len(origins[name.Name]) == 1
 			}
 		case *ast.AssignStmt:
 			for i, name := range node.Lhs {
-				add(name, node.Rhs[min(i, len(node.Rhs)-1)])
+				text, value := types.ExprString(name), node.Rhs[min(i, len(node.Rhs)-1)]
+				if call, ok := value.(*ast.CallExpr); ok && types.ExprString(call.Fun) == text+".WithContext" {
+					continue // It stays what it was.
+				}
+				if unset[text] && node.Tok == token.ASSIGN {
+					origins[text] = nil
+				}
+				unset[text] = false
+				add(name, value)
 			}
 		case *ast.RangeStmt:
 			add(node.Key, nil)

@@ -68,6 +68,7 @@ func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
 		defer resp.Body.Close()
 		return json.NewDecoder(resp.Body).Decode(new(int))`
 	const timed = "ctx, cancel := context.WithTimeout(ctx, 1); defer cancel(); if ctx.Err() != nil { return ctx.Err() }\n"
+	const dial = `_, err := s.dialer.DialContext(ctx, "tcp", "shop:1");`
 	const then = "\nreturn s.send(ctx)"
 	cases := []struct{ want, body string }{
 		{settings.NeverSent, post},
@@ -81,6 +82,15 @@ func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
 		{settings.NoOtherWork, `return s.db.QueryRowContext(ctx, "").Scan()`},
 		{settings.NoOtherWork, timed + `return s.next.Place(ctx)`},
 		{settings.NoOtherWork, `return nil`},
+		{settings.NeverSent, `var conn net.Conn; var err error; conn, err = s.dialer.DialContext(ctx, "", ""); conn.Write(nil); return err`},
+		{settings.NeverSent, strings.Replace(post, "req.Header", "req = req.WithContext(ctx); req.Header", 1)},
+		{settings.Refused, `var conn net.Conn; conn = s.conn; conn.Write(nil)` + then},
+		{settings.NoOtherWork, dial + `if err != nil { return err }; s.journal.add()` + then},
+		{settings.Refused, dial + `s.journal.add(); return err`},
+		{settings.Refused, dial + `if err != nil { s.journal.add(); return err }` + then},
+		{settings.Refused, dial + `if err != nil { slog.Info("a") }; s.journal.add(); return err`},
+		{settings.Refused, `defer s.journal.add();` + dial + `if err != nil { return err }` + then},
+		{settings.Refused, `ctx = context.Background();` + dial + `if err != nil { return err }` + then},
 		{settings.Refused, timed + `s.db.ExecContext(ctx, "")` + then},
 		{settings.Refused, `s.current.Load().ExecContext(ctx, "")` + then},
 		{settings.Refused, `os.WriteFile("a", nil, 0o600)` + then},
@@ -108,7 +118,7 @@ func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
 
 		//resil:protect
 		type Shop struct {
-			client *http.Client; db *sql.DB; conn net.Conn; journal *journal; hook hook; jobs chan int
+			client *http.Client; dialer net.Dialer; db *sql.DB; conn net.Conn; journal *journal; hook hook; jobs chan int
 			mu sync.Mutex; calls atomic.Int32; log *slog.Logger; current atomic.Pointer[sql.DB]; next interface{ Place(context.Context) error }
 		}
 		func (s *Shop) url(path string) string { return "http://shop/" + strings.TrimSpace(path) }

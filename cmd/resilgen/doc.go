@@ -19,7 +19,8 @@
 // program's functions that they call.
 //
 //   - onlyIf=refused, if it takes no context.Context or *http.Request, or if its body has several
-//     calls that may have an effect, or one in a loop.
+//     calls that may have an effect, or one in a loop. Those after a first DialContext, whose
+//     error is returned at once, do not count.
 //   - onlyIf=neverSent, if the one such call is an http.Client's Do or a Dialer's DialContext.
 //   - onlyIf=noOtherWork.
 //

@@ -189,7 +189,7 @@ func TestAWriteIsRepeatedOnlyIfFailingToConnectWasAllThatItDid(t *testing.T) {
 		"a client":                 {[]step{under(valued, post(new(http.Client), gone))}, 3},
 		"a client with a timeout":  {[]step{post(&http.Client{Timeout: time.Minute}, gone)}, 3},
 		"two dials that fail":      {[]step{fail, fail}, 3},
-		"a check of the context":   {[]step{func(ctx context.Context) error { return context.Cause(ctx) }, check, fail, check}, 3},
+		"a check of the context":   {[]step{context.Cause, check, fail, check}, 3},
 		"a connection":             {[]step{dial(net.Dialer{}, up), fail}, 1},
 		"a traced connection":      {[]step{under(traced, dial(net.Dialer{}, up)), fail}, 1},
 		"a traced request":         {[]step{under(traced, post(up.Client(), up)), fail}, 1},
