@@ -105,8 +105,8 @@ const (
 	doubt basis = iota
 	// certainty is the basis of a status, a code or a known type.
 	certainty
-	// fileState is a file that is missing or exists, which is an answer only if the file is what was asked for.
-	fileState
+	// presence is a file, a row or a secret that is missing or exists. That is an answer only if it is what was asked for.
+	presence
 	// httpRefusal is one of the texts with which net/http turns a request down before it sends anything.
 	httpRefusal
 )
@@ -114,6 +114,9 @@ const (
 func known(class Class, cause string) finding {
 	return finding{Reading: Reading{Class: class}, basis: certainty, cause: label{text: cause}}
 }
+
+// missing returns the finding of an error that says "not found" with no status to show whose word that is.
+func missing(cause string) finding { return known(Answer, cause).on(presence) }
 
 // on returns f with another basis.
 func (f finding) on(b basis) finding {

@@ -12,19 +12,20 @@ func readGoogle(err error, inner finding) finding {
 	f := readStatus(integer(field(err, "Code")), headerOf(field(err, "Header")), inner)
 	items := field(err, "Errors")
 	for i := range items.Len() {
-		if f.Class == Answer && isGoogleThrottling(items.Index(i).FieldByName("Reason").String()) {
+		if f.Class == Answer && isGoogleFailure(items.Index(i).FieldByName("Reason").String()) {
 			f.Class = Failure
 		}
 	}
 	return f
 }
 
-func isGoogleThrottling(reason string) bool {
+// isGoogleFailure reports whether a reason makes a failure of a 4xx: a limit, or the backend's own trouble.
+func isGoogleFailure(reason string) bool {
 	switch reason {
-	case "rateLimitExceeded", "dailyLimitExceeded", "quotaExceeded", "RATE_LIMIT_EXCEEDED":
+	case "quotaExceeded", "RATE_LIMIT_EXCEEDED", "backendError", "internalError":
 		return true
 	}
-	return strings.HasSuffix(reason, "RateLimitExceeded") // such as userRateLimitExceeded
+	return strings.Contains(reason, "LimitExceeded") // such as userRateLimitExceeded
 }
 
 // googleDetailsRule returns the rule for gax's *apierror.APIError. Its GRPCStatus has given the
@@ -36,7 +37,7 @@ func googleDetailsRule(t reflect.Type) rule {
 	}
 	return func(err error, f finding) finding {
 		details := getDetails.of(reflect.ValueOf(err)).Interface()
-		if f.Class == Answer && isGoogleThrottling(field(details, "ErrorInfo", "Reason").String()) {
+		if f.Class == Answer && isGoogleFailure(field(details, "ErrorInfo", "Reason").String()) {
 			f.Class = Failure
 		}
 		if delay := field(details, "RetryInfo", "RetryDelay"); delay.IsValid() && f.Class != Answer {

@@ -3,7 +3,6 @@ package fault
 import (
 	"errors"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -136,7 +135,8 @@ func parseDate(text string) (time.Time, bool) {
 
 // httpRule returns the rule for a type that gives a status or a response, or nil.
 func httpRule(t reflect.Type) rule {
-	statusOf, responseAt := statusGetter(t), responseIndex(t, 1)
+	const levels = 5 // S3's error needs three, and a type may embed a pointer to itself.
+	statusOf, responseAt := statusGetter(t), responseIndex(t, levels)
 	if statusOf == nil && responseAt == nil {
 		return nil
 	}
@@ -200,22 +200,23 @@ func integer(v reflect.Value) int {
 }
 
 // responseIndex returns the index of an exported *http.Response in t, or nil. It also looks that
-// many levels into fields called Response, where SDKs keep their own wrappers of one.
+// many levels into embedded fields and those called Response, where SDKs keep their own wrappers of one.
 func responseIndex(t reflect.Type, levels int) []int {
 	if t = element(t); t.Kind() != reflect.Struct {
 		return nil
 	}
-	for _, f := range reflect.VisibleFields(t) {
-		if f.IsExported() && f.Type.Kind() == reflect.Pointer && typeName(f.Type) == "net/http.Response" {
+	var inner []int
+	for i := range t.NumField() {
+		switch f := t.Field(i); {
+		case f.IsExported() && f.Type.Kind() == reflect.Pointer && typeName(f.Type) == "net/http.Response":
 			return f.Index
+		case inner == nil && levels > 0 && (f.Anonymous || f.Name == "Response"):
+			if index := responseIndex(f.Type, levels-1); index != nil {
+				inner = append([]int{i}, index...)
+			}
 		}
 	}
-	if f, ok := t.FieldByName("Response"); ok && levels > 0 {
-		if index := responseIndex(f.Type, levels-1); index != nil {
-			return slices.Concat(f.Index, index)
-		}
-	}
-	return nil
+	return inner
 }
 
 // fieldAt returns the zero Value if index is nil or leads through a nil pointer.

@@ -77,7 +77,7 @@ func knownType(name string, t reflect.Type) rule {
 		return readSQLite
 	}
 	if strings.HasSuffix(name, "/ent.NotFoundError") { // ent writes its errors into the user's module.
-		return always(known(Answer, notFound))
+		return readNotFound
 	}
 	return nil
 }
@@ -122,10 +122,10 @@ func readURLError(err error, inner finding) finding {
 	return afterRoundTrip(inner)
 }
 
-// insideClient returns f for an error that a client met on its way. A file that it misses is a token
-// or a certificate, not what the caller asked for.
+// insideClient returns f for an error that a client met on its way. A file or a secret that it
+// misses is a token or a certificate, not what the caller asked for.
 func insideClient(f finding) finding {
-	if f.basis == fileState {
+	if f.basis == presence {
 		f.Class, f.basis = Failure, certainty
 	}
 	return f

@@ -3,7 +3,9 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
+	"net/url"
 	"reflect"
 	"testing"
 	"time"
@@ -46,6 +48,7 @@ type (
 func (d *protoDuration) AsDuration() time.Duration { return d.length }
 func (e gaxError) Details() googleDetails          { return e.details }
 func (e codeMethod) Code() int                     { return e.code }
+func (e markedNotFound) Unwrap() error             { return e.error }
 func (markedNotFound) NotFound()                   {}
 
 func TestKnownTypes(t *testing.T) {
@@ -63,6 +66,8 @@ func TestKnownTypes(t *testing.T) {
 		{google, forbidden("insufficientPermissions"), answer, answer},
 		{google, forbidden("rateLimitExceeded"), answer, failure},
 		{google, forbidden("userRateLimitExceeded"), answer, failure},
+		{google, forbidden("concurrentLimitExceeded"), answer, failure},
+		{google, &googleError{Code: 400, Errors: []googleItem{{"backendError"}}}, answer, failure},
 		{gax, gaxError{}, answer, answer},
 		{gax, gaxError{details: googleDetails{ErrorInfo: &googleItem{"RATE_LIMIT_EXCEEDED"}}}, answer, failure},
 		{gax, gaxError{details: googleDetails{RetryInfo: &googleRetry{&protoDuration{time.Minute}}}}, failure, Reading{Wait: time.Minute}},
@@ -95,6 +100,21 @@ func TestNotFoundWithoutAStatus(t *testing.T) {
 		fmt.Errorf("%w: %w", errors.New("storage: object doesn't exist"), Mark(errors.New("404"), Answer)),
 	} {
 		if got := Read(err).Class; got != Answer {
+			t.Errorf("%v has class %d", err, got)
+		}
+	}
+}
+
+func TestWhatOnlySoundsLikeNotFoundIsAFailure(t *testing.T) {
+	inTransport := func(text string) error {
+		return &url.Error{Op: "Get", Err: fmt.Errorf("loading the token: %w", errors.New(text))}
+	}
+	for _, err := range []error{
+		inTransport("secret not found"), inTransport("record not found"), inTransport("404 Not Found"), inTransport("sql: no rows in result set"),
+		markedNotFound{&net.OpError{Op: "dial", Err: errors.New("connection refused")}},
+		errors.New("Error response from daemon: No such device or address"),
+	} {
+		if got := Read(err).Class; got != Failure {
 			t.Errorf("%v has class %d", err, got)
 		}
 	}

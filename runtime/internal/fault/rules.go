@@ -37,7 +37,7 @@ func findRules(t reflect.Type) []rule {
 		ifHas[interface{ SQLState() string }](t, readSQLState),
 		ifHas[interface{ RedisError() }](t, readRedis),
 		ifHas[mongoError](t, readMongo),
-		ifHas[interface{ NotFound() }](t, always(known(Answer, notFound))), // containerd's and Docker's marker
+		ifHas[interface{ NotFound() }](t, readNotFound), // containerd's and Docker's marker
 		knownType(typeName(t), t),
 		ifHas[interface{ RetryAfter() time.Duration }](t, readRetryAfter),
 		ifHas[interface{ Business() bool }](t, readBusiness),
@@ -68,6 +68,14 @@ func readBusiness(err error, f finding) finding {
 	return f
 }
 
+// readNotFound believes a type that says "not found", unless it wraps a known failure.
+func readNotFound(_ error, inner finding) finding {
+	if f := missing(notFound).over(inner); f.Class == Answer {
+		return f
+	}
+	return inner
+}
+
 func readRetryAfter(err error, f finding) finding {
 	f.Wait = max(err.(interface{ RetryAfter() time.Duration }).RetryAfter(), 0)
 	return f
@@ -76,7 +84,7 @@ func readRetryAfter(err error, f finding) finding {
 // readFileState reads errors that say they are fs.ErrNotExist or fs.ErrExist, as syscall.Errno does.
 func readFileState(err error, f finding) finding {
 	if f.basis == doubt && (claims(err, fs.ErrNotExist) || claims(err, fs.ErrExist)) {
-		f.Class, f.basis = Answer, fileState
+		f.Class, f.basis = Answer, presence
 	}
 	return f
 }

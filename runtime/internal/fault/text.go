@@ -6,16 +6,17 @@ import "strings"
 
 // knownValues are the errors that have a class, by their text.
 var knownValues = []knownText{
-	{text: "file does not exist", finding: known(Answer, "file does not exist").on(fileState)},
-	{text: "file already exists", finding: known(Answer, "file already exists").on(fileState)},
-	{text: "sql: no rows in result set", finding: known(Answer, "no rows")},
-	{text: "mongo: no documents in result", finding: known(Answer, "no documents")},
-	{text: "storage: object doesn't exist", finding: known(Answer, notFound)}, // Google Cloud Storage
-	{text: "storage: bucket doesn't exist", finding: known(Answer, notFound)},
-	{text: "404 Not Found", finding: known(Answer, notFound)},                                        // GitLab
-	{text: "secret not found", finding: known(Answer, notFound)},                                     // Vault
-	{text: "Error response from daemon: No such ", isPrefix: true, finding: known(Answer, notFound)}, // Docker, whose status is private
-	{text: "record not found", finding: known(Answer, "no rows")},                                    // GORM, as are the next three
+	{text: "file does not exist", finding: missing("file does not exist")},
+	{text: "file already exists", finding: known(Answer, "file already exists").on(presence)},
+	{text: "sql: no rows in result set", finding: missing("no rows")},
+	{text: "mongo: no documents in result", finding: missing("no documents")},
+	{text: "storage: object doesn't exist", finding: missing(notFound)}, // Google Cloud Storage
+	{text: "storage: bucket doesn't exist", finding: missing(notFound)},
+	{text: "404 Not Found", finding: missing(notFound)},                                                   // GitLab
+	{text: "secret not found", finding: missing(notFound)},                                                // Vault
+	{text: "Error response from daemon: No such container: ", isPrefix: true, finding: missing(notFound)}, // Docker, whose status is private
+	{text: "Error response from daemon: No such image: ", isPrefix: true, finding: missing(notFound)},
+	{text: "record not found", finding: missing("no rows")}, // GORM, as are the next three
 	{text: "duplicated key not allowed", finding: known(Answer, brokenConstraint)},
 	{text: "violates foreign key constraint", finding: known(Answer, brokenConstraint)},
 	{text: "violates check constraint", finding: known(Answer, brokenConstraint)},
@@ -49,9 +50,12 @@ type knownText struct {
 	finding  finding
 }
 
-// textsByInitial has all of the above under their first byte, so that most errors are compared with few or none.
-var textsByInitial = func() (index [256][]knownText) {
-	add := func(k knownText) { index[k.text[0]] = append(index[k.text[0]], k) }
+// initials gives each letter a place, which its capital shares.
+const initials = 32
+
+// textsByInitial has all of the above under their first letter, so that most errors are compared with few or none.
+var textsByInitial = func() (index [initials][]knownText) {
+	add := func(k knownText) { index[k.text[0]%initials] = append(index[k.text[0]%initials], k) }
 	for _, value := range knownValues {
 		add(value)
 	}
@@ -70,7 +74,7 @@ func readText(err error, inner finding) finding {
 	if inner.basis != doubt || text == "" {
 		return inner
 	}
-	candidates := textsByInitial[text[0]]
+	candidates := textsByInitial[text[0]%initials]
 	for i := range candidates {
 		if k := &candidates[i]; text == k.text || k.isPrefix && strings.HasPrefix(text, k.text) {
 			return k.finding
