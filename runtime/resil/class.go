@@ -67,7 +67,7 @@ func (c *core) read(err error) fault.Reading {
 // read says what an error means to the pipeline's policies, before their own lists.
 func (p *Pipeline) read(err error) fault.Reading {
 	r := p.core.read(err)
-	if r.Class != fault.Answer && (p.ignores(err) || p.streamMethod.Load() && endsStream(err)) {
+	if r.Class != fault.Answer && (p.ignores(err) || p.endsAtEOF.Load() && endsStream(err)) {
 		r.Class = fault.Answer
 	}
 	return r

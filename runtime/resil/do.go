@@ -94,7 +94,7 @@ func DoDetached[T any](
 		return DoWithFallback(ctx, p, call, fallback, options...)
 	}
 	own := slices.Clone(options)
-	if p.isStreamMethod(isInt[T]()) {
+	if p.holdsStream(ctx, isInt[T]()) {
 		own = append(own, streamInUse)
 	}
 	return doOnSegments(ctx, p, call, fallback, own)

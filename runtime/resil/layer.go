@@ -86,7 +86,7 @@ func (f *frame) returned(p *Pipeline, intResult bool, err error) error {
 		f.origin = fromBarrier
 		return err
 	}
-	p.isStreamMethod(intResult) // before any policy reads the error
+	p.noteFailure(intResult) // before any policy reads the error
 	return fromInside(err)
 }
 

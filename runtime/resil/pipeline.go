@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/resilgen/resilgen/internal/settings"
+	"github.com/resilgen/resilgen/internal/streams"
 	"github.com/resilgen/resilgen/runtime/internal/clock"
 	"github.com/resilgen/resilgen/runtime/internal/latency"
 	"github.com/resilgen/resilgen/runtime/internal/live"
@@ -30,8 +31,8 @@ type Pipeline struct {
 	// result is "live" or "plain" where a policy overrides what the result's type says.
 	result string
 	// See isStreamMethod.
-	streamMethod  atomic.Bool
-	namedAsStream bool
+	streamMethod, namedAsStream bool
+	endsAtEOF                   atomic.Bool
 
 	shape          atomic.Pointer[live.Shape] // of the last result type
 	fallbackTotals atomic.Pointer[totals]
@@ -64,7 +65,7 @@ func (r *Registry) Pipeline(name string, policies ...Policy) (*Pipeline, error) 
 func (b *Builder) build(name string, policies []Policy) (*Pipeline, error) {
 	c := b.reg.core
 	p := &Pipeline{core: c, clock: c.clock, name: name, scope: b.reg.scope, permits: 1}
-	p.namedAsStream = b.pkgPath != "" && isNamedAsStream(name)
+	p.namedAsStream = b.pkgPath != "" && streams.IsCountingMethod(methodName(name))
 	var guards []Policy
 	var errs []error
 	for _, policy := range policies {
@@ -147,7 +148,8 @@ func (p *Pipeline) adjust(policy Policy) error {
 	case roleFallbackOn:
 		p.fallbackOn = append(p.fallbackOn, policy.errors...)
 	case roleStreamMethod:
-		p.streamMethod.Store(true)
+		p.streamMethod = true
+		p.endsAtEOF.Store(true)
 	case roleNoStreamMethod:
 		p.namedAsStream = false
 	case roleOrder:

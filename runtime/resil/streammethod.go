@@ -1,11 +1,11 @@
 package resil
 
 import (
+	"context"
 	"io"
 	"reflect"
 	"strings"
 
-	"github.com/resilgen/resilgen/internal/streams"
 	"github.com/resilgen/resilgen/runtime/internal/callopt"
 )
 
@@ -13,20 +13,28 @@ import (
 // which may move bytes that nobody counts.
 var streamInUse = CallOption(callopt.For(callopt.NewReason("an earlier attempt may still read or write the stream")))
 
-// isNamedAsStream reports whether a wrapper's pipeline, such as "pkg.Type.Read", has the name of a
-// method that counts the bytes it moves.
-func isNamedAsStream(name string) bool {
-	return streams.IsCountingMethod(name[strings.LastIndexByte(name, '.')+1:])
-}
+// methodName returns the last part of the name of a wrapper's pipeline, such as "pkg.Type.Read".
+func methodName(pipeline string) string { return pipeline[strings.LastIndexByte(pipeline, '.')+1:] }
 
 // isStreamMethod reports whether the pipeline's method reads or writes a stream. Where only its name
-// says so its result must be an int, which no pipeline knows before a call. The answer is kept for
-// the code that reads errors, which does not see the result.
+// says so its result must be an int, which no pipeline knows before a call.
 func (p *Pipeline) isStreamMethod(intResult bool) bool {
-	if p.namedAsStream && intResult && !p.streamMethod.Load() {
-		p.streamMethod.Store(true)
+	return p.streamMethod || p.namedAsStream && intResult
+}
+
+// noteFailure keeps the answer of isStreamMethod for the code that reads errors, which does not see
+// the result. From a Write that may be no stream's, io.EOF stays a dropped connection.
+func (p *Pipeline) noteFailure(intResult bool) {
+	if p.namedAsStream && intResult && strings.HasPrefix(methodName(p.name), "Read") {
+		p.endsAtEOF.Store(true)
 	}
-	return p.streamMethod.Load()
+}
+
+// holdsStream reports whether an attempt on another goroutine must be the only one. A name alone is
+// too little to turn off a retry, a hedge and a fallback: the methods of package io also take no
+// context, for which a wrapper passes the background.
+func (p *Pipeline) holdsStream(ctx context.Context, intResult bool) bool {
+	return p.streamMethod || p.isStreamMethod(intResult) && ctx == context.Background()
 }
 
 func isInt[T any]() bool {

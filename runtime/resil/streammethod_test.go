@@ -48,10 +48,27 @@ func TestAStreamMethodIsKnownByItsNameAndResult(t *testing.T) {
 				time.Sleep(time.Minute)
 				return 1, nil
 			}
-			_, _ = resil.DoDetached(t.Context(), wrapperRig(t, "Read", resil.UseRetry(), policy).p, read,
+			_, _ = resil.DoDetached(context.Background(), wrapperRig(t, "Read", resil.UseRetry(), policy).p, read,
 				func(ctx context.Context, _ error) (int, error) { return read(ctx) })
 			time.Sleep(time.Hour)
 			wantSame(t, "calls", calls.Load(), 1)
+		}
+	})
+}
+
+// A wrapper of the first version may have a Write(ctx, record) (id int, err error).
+func TestAWriteThatIsNoStreamsIsStillRetried(t *testing.T) {
+	onFakeClock(t, "after a dropped connection, on any goroutine", func(t *testing.T) {
+		for _, policy := range []resil.Policy{resil.UseTimeout(), resil.UseTimeout("abandon=true")} {
+			var calls atomic.Int32
+			id, err := resil.DoDetached(t.Context(), wrapperRig(t, "Write", resil.UseRetry(), policy).p, func(context.Context) (int, error) {
+				if calls.Add(1) == 1 {
+					return 0, io.EOF
+				}
+				return 7, nil
+			}, nil)
+			wantSame(t, "error", err, nil)
+			wantSame(t, "id", id, 7)
 		}
 	})
 }
