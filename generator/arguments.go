@@ -47,10 +47,13 @@ func (m *method) keep(kept parser.Kept) templates.Kept {
 	if m.model.Variadic && kept.Param == len(m.model.Params)-1 {
 		out.Handling = append(out.Handling, "Variadic")
 	}
-	if m.guard.Detached {
+	switch {
+	case m.guard.Detached:
 		out.Handling = append(out.Handling, "Overlapping")
-	} else if kept.Destination {
+	case kept.Destination:
 		out.Handling = append(out.Handling, "Destination")
+	case kept.Input:
+		out.Handling = append(out.Handling, "Input")
 	}
 	return out
 }

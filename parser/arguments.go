@@ -15,6 +15,8 @@ type Kept struct {
 	Replay Replay
 	// Destination says that the parameter's name shows that the callee fills it.
 	Destination bool
+	// Input says that the parameter has collectors, and the signature shows that they are only read.
+	Input bool
 }
 
 // Replay is what the user has said of a method's callbacks, writers, channels and iterators.
@@ -70,7 +72,7 @@ func (b *builder) readArguments(m *method, active directives, g *Guard) {
 		case slices.ContainsFunc(g.Cloned, func(c Cloned) bool { return c.Param == i }) && oneShotNoun(t) != "":
 			// Making a reader or a callback fit for one more attempt is all that such a function can be for.
 		case b.checkRepeat(m, i, again):
-			g.Kept = append(g.Kept, Kept{i, again.replay, m.isNamedDestination(i)})
+			g.Kept = append(g.Kept, Kept{i, again.replay, m.isNamedDestination(i), b.readsCollectors(m, i)})
 		}
 	}
 }
@@ -135,7 +137,7 @@ func (b *builder) judgeRepeat(m *method, param int, again repetition) (keep bool
 	if what := b.unseenDestination(m, param); what != "" && again.replay != ReplaySafe && !again.overlap {
 		return false, refusal{
 			problem: m.paramName(param) + what + ", which cannot be put back as it was",
-			advice:  "return the data or take a *[]T, or say replay=safe if what a failed attempt leaves there does no harm",
+			advice:  "say replay=safe if it is only read or may be filled twice, or else return the data or take a *[]T",
 		}
 	}
 	t, _ := m.argumentType(param)

@@ -3,6 +3,9 @@ package parser
 import (
 	"go/types"
 	"slices"
+	"strings"
+
+	"github.com/resilgen/resilgen/internal/streams"
 )
 
 // This file is about arguments that a callee may fill. The runtime watches exported fields and the
@@ -37,8 +40,27 @@ func (b *builder) mayBeWrittenTo(m *method, t types.Type, onlyAny bool) bool {
 // module's request, whose answer the method returns.
 func (b *builder) isInput(m *method, t types.Type) bool {
 	named, isNamed := types.Unalias(t).(*types.Named)
-	return isSealed(t) || isNamed && len(m.values()) > 0 && !b.isOwn(named.Obj().Pkg()) && !isDestination(types.NewPointer(t)) &&
-		isNamedFor(named, "Request", "Req", "Input", "Params", "Args", "Options", "Opts", "Config", "Query", "Filter")
+	return isSealed(t) || isNamed && len(m.values()) > 0 && !b.isOwn(named.Obj().Pkg()) && !isDestination(types.NewPointer(t)) && isNamedAsRequest(t)
+}
+
+func isNamedAsRequest(t types.Type) bool {
+	return isNamedFor(t, "Request", "Req", "Input", "Params", "Args", "Options", "Opts", "Config", "Query", "Filter")
+}
+
+// pointee returns what t points to, or else t.
+func pointee(t types.Type) types.Type {
+	if pointer, ok := t.Underlying().(*types.Pointer); ok {
+		return pointer.Elem()
+	}
+	return t
+}
+
+// packageOf returns the package that declares t or what it points to, or nil.
+func packageOf(t types.Type) *types.Package {
+	if named, ok := types.Unalias(pointee(t)).(*types.Named); ok {
+		return named.Obj().Pkg()
+	}
+	return nil
 }
 
 // isSealed reports whether t is a struct with only private fields. A time.Time is a value all the same.
@@ -58,11 +80,16 @@ func isDestination(t types.Type) bool {
 	return false
 }
 
-// isNamedDestination reports whether a parameter that may be a slice or a map is named as one to fill.
+// isNamedDestination reports whether a parameter is named as one to fill.
 func (m *method) isNamedDestination(param int) bool {
-	t, _ := m.argumentType(param)
-	_, isPointer := t.Underlying().(*types.Pointer)
-	return !isPointer && slices.Contains([]string{"dst", "dest", "into", "out"}, m.Params[param].Name)
+	switch t, _ := m.argumentType(param); m.Params[param].Name {
+	case "into", "out":
+		return true
+	case "dst", "dest": // These also name the target of a copy, a transfer or a message.
+		_, isPointer := t.Underlying().(*types.Pointer)
+		return !isPointer && qualifiedName(t) != "net.IP" && !types.Identical(t, types.NewSlice(types.Typ[types.String]))
+	}
+	return false
 }
 
 // unseenDestination says what in a parameter is filled out of the runtime's sight, in words that
@@ -71,24 +98,94 @@ func (b *builder) unseenDestination(m *method, param int) string {
 	t, _ := m.argumentType(param)
 	// A private field is how a handle keeps its counters, and another module's type its hooks.
 	for _, o := range b.oneShots(t) {
-		if o.noun == aCollector && o.reach != inPrivate && !o.foreign {
+		if o.noun == aCollector && o.reach != inPrivate && !o.foreign && !b.readsCollectors(m, param) {
 			return o.path + " is " + aCollector
 		}
 	}
-	switch u := t.Underlying().(type) {
-	case *types.Pointer: // dst and dest also name the target of a copy or a transfer.
-		if name := m.Params[param].Name; isSealed(u.Elem()) && oneShotNoun(t) == "" && (name == "into" || name == "out") {
-			return " is named as " + aDestination + " and has only private fields"
-		}
-	case *types.Slice: // A stream's method has a rule of its own, and a net.IP is an address.
-		if m.isNamedDestination(param) && b.streamKindOf(m) == noStream && qualifiedName(t) != "net.IP" {
+	if name := m.Params[param].Name; (name == "into" || name == "out") && b.hidesData(t) {
+		return " is named as " + aDestination + " and keeps its data in private"
+	}
+	switch t.Underlying().(type) {
+	case *types.Slice: // A stream's method has a rule of its own.
+		if m.isNamedDestination(param) && b.streamKindOf(m) == noStream {
 			return " is a slice that is named as " + aDestination
 		}
+	case *types.Pointer, *types.Interface:
+		return ""
 	}
-	if _, isPointer := t.Underlying().(*types.Pointer); !isPointer && slices.ContainsFunc(elements(t), isDestination) && !types.IsInterface(t) {
+	if slices.ContainsFunc(elements(t), func(e types.Type) bool { return isDestination(e) || m.fillsElements(param, e) }) {
 		return "[i] is " + aDestination + " among elements"
 	}
 	return ""
+}
+
+// hidesData reports whether what a callee puts into a value of type t may stay out of its exported
+// fields. A protocol buffer does not count, since decoding resets it.
+func (b *builder) hidesData(t types.Type) bool {
+	if oneShotNoun(t) != "" || lookupMethod(t, true, "ProtoReflect") != nil {
+		return false
+	}
+	isOwn := packageOf(t) != nil && b.isOwn(packageOf(t))
+	if methods, ok := t.Underlying().(*types.Interface); ok {
+		return isOwn && methods.NumMethods() > 0
+	}
+	_, byPointer := structOf(t)
+	return byPointer && (isSealed(pointee(t)) || isOwn && hasCollection(t, isPrivate))
+}
+
+// hasCollection reports whether t is a struct, or points to one, with a slice or a map in a field that is wanted.
+func hasCollection(t types.Type, wanted func(*types.Var) bool) bool {
+	structure, _ := structOf(t)
+	return structure != nil && slices.ContainsFunc(slices.Collect(structure.Fields()), func(f *types.Var) bool {
+		switch f.Type().Underlying().(type) {
+		case *types.Slice, *types.Map:
+			return wanted(f)
+		}
+		return false
+	})
+}
+
+var (
+	// fillingVerbs begin the names of methods that, if they return nothing, deliver through a parameter.
+	fillingVerbs = strings.Fields(`enrich fetch fill find get hydrate list load lookup populate preload read`)
+	// storingVerbs begin the names of methods whose first parameter is what they store.
+	storingVerbs = strings.Fields(`add create insert persist publish put save send set store submit update upsert`)
+)
+
+// fillsElements reports whether m is like LoadOrders(ctx, []*User) error, which appends to each element.
+func (m *method) fillsElements(param int, element types.Type) bool {
+	last := len(m.Params) - 1
+	if m.Variadic {
+		last--
+	}
+	verb := wordsOf(m.Name)[0]
+	_, byPointer := structOf(element)
+	isBulkLoad := verb == "load" && !byPointer
+	return param == last && len(m.values()) == 0 && slices.Contains(fillingVerbs, verb) && !isBulkLoad && hasCollection(element, isExposed)
+}
+
+// readsCollectors reports whether a parameter has collectors that are the call's input, such as the
+// cart that Save stores or the query that Find runs. One in an interface, or that a field points to,
+// is there to be shared with the callee.
+func (b *builder) readsCollectors(m *method, param int) bool {
+	t, _ := m.argumentType(param)
+	if m.isNamedDestination(param) || !isNamedAsRequest(pointee(t)) && !b.stores(m, param) {
+		return false
+	}
+	found := slices.DeleteFunc(b.oneShots(t), func(o oneShot) bool { return o.noun != aCollector || o.reach == inPrivate })
+	return len(found) > 0 && !slices.ContainsFunc(found, func(o oneShot) bool {
+		structure, byPointer := structOf(o.typ)
+		name := qualifiedName(pointee(o.typ))
+		return structure == nil || byPointer && o.path != "" && !strings.HasSuffix(o.path, "[i]") ||
+			strings.HasPrefix(name, "sync.") || strings.HasPrefix(name, "sync/")
+	})
+}
+
+// stores reports whether a parameter is the first of a storing method, after its context and any transaction.
+func (b *builder) stores(m *method, param int) bool {
+	return slices.Contains(storingVerbs, wordsOf(m.Name)[0]) && !slices.ContainsFunc(typesOf(m.signature.Params())[:param], func(t types.Type) bool {
+		return qualifiedName(t) != "context.Context" && !isNamedFor(pointee(t), "Tx", "DB", "Conn")
+	})
 }
 
 // collectingMethods are those by which a type is known to take data in. The runtime knows the same.
@@ -102,9 +199,9 @@ func isCollector(t types.Type, addressable bool) bool {
 	if !isInterface && (structure == nil || !isShared(t) || !slices.ContainsFunc(slices.Collect(structure.Fields()), isPrivate)) {
 		return false
 	}
-	base := t
-	if pointer, ok := t.Underlying().(*types.Pointer); ok {
-		base = pointer.Elem()
+	base := pointee(t)
+	if named, ok := types.Unalias(base).(*types.Named); ok && packageOf(t) != nil && streams.KeepsNoResults(packageOf(t).Path(), named.Obj().Name()) {
+		return false
 	}
 	// A method that takes the type itself or returns a value is arithmetic, and one with a context is a client's.
 	notData := func(p types.Type) bool {

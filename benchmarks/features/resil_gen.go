@@ -75,7 +75,7 @@ func (w *ResilientArguments) Pointer(ctx context.Context, order *Order) error {
 
 // Destination runs Retry(call).
 func (w *ResilientArguments) Destination(ctx context.Context, into *[]int) error {
-	keptInto := resil.Keep(into)
+	keptInto := resil.Keep(into, resil.Destination)
 	defer keptInto.Release()
 	_, err := resil.Do(ctx, w.destination, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, w.next.Destination(ctx, keptInto.Use())

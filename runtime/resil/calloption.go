@@ -32,8 +32,8 @@ func Rewind(r io.Seeker) CallOption { return CallOption(argument.InPlace(r)) }
 type Handling uint8
 
 const (
-	// ReplaySafe vouches that the argument's callbacks, writers, collectors, channels and iterators may
-	// be used again. It is what replay=safe says.
+	// ReplaySafe vouches that the argument's maps, callbacks, writers, collectors, channels and iterators
+	// may be used again. It is what replay=safe says.
 	ReplaySafe Handling = 1 << iota
 	// ReplayUntouched lets the call be repeated until a callback or a writer is first used. It is
 	// what replay=untouched says.
@@ -46,6 +46,9 @@ const (
 	// Destination says that the callee fills the argument. If it is a slice or a map with elements,
 	// which could be overwritten unseen, the call is not repeated.
 	Destination
+	// Input says that the callee only reads the argument's collectors, as Save does a cart that has
+	// an Add method.
+	Input
 )
 
 // Argument is an argument that one call may pass more than once. It is not safe for concurrent use.
@@ -70,8 +73,10 @@ type Argument[T any] struct {
 //
 // The rest may be shared with other goroutines, and is never written to: a map, what is behind a
 // further pointer or in an interface with methods, and a struct that holds a lock. A change to its
-// exported fields or to a map's length ends the call; under [ReplaySafe] only slices and maps count.
-// A collector, which has private fields and a method such as Add, is passed once without [ReplaySafe].
+// exported fields or to a map's length ends the call; under [ReplaySafe] only the slices and maps
+// behind a pointer count. An any in such a place is judged by its value's type alone: a reader or a
+// *[]T ends the call, and a struct is taken for input. A collector, which has private fields and a
+// method such as Add, is passed once without [ReplaySafe] or [Input].
 // A generated wrapper does not watch another module's Request or Input type that is passed to a
 // method which returns its answer.
 //
@@ -79,12 +84,17 @@ type Argument[T any] struct {
 // signature shows that they are filled. Without replay=safe it refuses these:
 //
 //   - a collector: an interface, or a type with private fields, that has Add, Append, Collect, Push,
-//     PushBack or Store, unless that method takes a context or does arithmetic as big.Int's Add does;
+//     PushBack or Store, unless that method takes a context or does arithmetic as big.Int's Add does,
+//     or the type is a metric or an atomic that is not a number;
 //   - an interface with one method that takes data and returns at most an error, such as Visit(Row);
 //   - a slice named dst, dest, into or out, and a slice or a map of *[]T;
-//   - a pointer named into or out to a struct with only private fields.
+//   - structs with slices of their own, in the last parameter of a method such as Load or Enrich
+//     that returns only an error;
+//   - a parameter named into or out that keeps its data in private fields or behind the module's own interface.
 //
-// It gives [Destination] to a map, or a slice in an any, that has one of the four names.
+// It gives [Destination] to any other parameter that has one of the four names. It gives [Input] to
+// a collector that is the first thing that a method such as Save takes, or whose type is named as a
+// Request, a Query or the like.
 //
 //	body := resil.Keep(file)
 //	defer body.Release()

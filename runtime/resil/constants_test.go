@@ -18,7 +18,7 @@ func TestPublicConstantsConvertToTheirInternalTwins(t *testing.T) {
 	}
 	for public, internal := range map[Handling]argument.Handling{
 		ReplaySafe: argument.Safe, ReplayUntouched: argument.Untouched, Variadic: argument.Variadic, Overlapping: argument.Overlapping,
-		Destination: argument.Destination,
+		Destination: argument.Destination, Input: argument.Input,
 	} {
 		if argument.Handling(public) != internal {
 			t.Errorf("a handling is %d here and %d inside", public, internal)

@@ -3,6 +3,7 @@ package resil_test
 import (
 	"container/list"
 	"database/sql"
+	"expvar"
 	"fmt"
 	"io"
 	"log/slog"
@@ -12,6 +13,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -58,10 +60,12 @@ func TestAChangeToWhatMayBeSharedEndsTheCall(t *testing.T) {
 		Into *[]int
 	}
 	tag := func(c *customer) { c.Tags = append(c.Tags, "tag") }
+	wantChangeSeen(t, map[int]int{}, func(m map[int]int) { m[1]++ })
+	wantChangeSeen[any](t, map[int]int{2: 1}, func(m any) { m.(map[int]int)[1]++ })
+	wantChangeSeen(t, []any{1, url.Values{}}, func(args []any) { args[1].(url.Values).Add("a", "b") }, resil.Variadic)
+	sign := func(h http.Header) { h.Set("Authorization", "token") }
+	wantSame(t, "a map that is vouched for", twice(t, http.Header{}, sign, sign, resil.ReplaySafe), "")
 	for _, how := range []resil.Handling{0, resil.ReplaySafe} {
-		wantChangeSeen(t, map[int]int{}, func(m map[int]int) { m[1]++ }, how)
-		wantChangeSeen[any](t, map[int]int{2: 1}, func(m any) { m.(map[int]int)[1]++ }, how)
-		wantChangeSeen(t, []any{1, url.Values{}}, func(args []any) { args[1].(url.Values).Add("a", "b") }, how, resil.Variadic)
 		wantChangeSeen(t, &purchase{new(customer)}, func(p *purchase) { tag(p.Customer) }, how)
 		wantChangeSeen[fmt.Stringer](t, new(customer), func(s fmt.Stringer) { tag(s.(*customer)) }, how)
 		wantChangeSeen(t, &account{Totals: map[int]int{}}, func(a *account) { a.Totals[1]++ }, how)
@@ -90,6 +94,7 @@ func TestACollectorIsPassedOnceUnlessVouchedFor(t *testing.T) {
 	} {
 		wantSame(t, fmt.Sprintf("%T", v), twice(t, v, ignoring, ignoring), becauseCollector)
 		wantSame(t, fmt.Sprintf("%T, vouched for", v), twice(t, v, ignoring, ignoring, resil.ReplaySafe), "")
+		wantSame(t, fmt.Sprintf("%T, as input", v), twice(t, v, ignoring, ignoring, resil.Input), "")
 	}
 	wantSame(t, "as an interface", twice[rowAdder](t, c, ignoring, ignoring), becauseCollector)
 }
@@ -101,11 +106,18 @@ func TestElementsOfADestinationEndTheCall(t *testing.T) {
 	wantSame(t, "an empty map", twice(t, map[int]int{}, ignoring, ignoring, resil.Destination), "")
 }
 
+func TestADestinationInAnAnyThatMayBeSharedEndsTheCall(t *testing.T) {
+	const because = "an argument is nested too deeply to be checked"
+	wantSame(t, "a list", twice(t, &account{Note: new([]int)}, ignoring, ignoring), because)
+	wantSame(t, "a struct", twice(t, &account{Note: new(url.URL)}, ignoring, ignoring, resil.Destination), because)
+}
+
 func TestInputsAndHandlesArePassedAgain(t *testing.T) {
 	cycle := new(customer)
 	cycle.Account = &account{Owner: cycle, Note: "text"}
 	for _, v := range []any{
 		cycle, &purchase{cycle}, big.NewInt(1), new(time.Now()), http.Header{"A": {"b"}}, new(sql.Tx), new(sql.DB), slog.Default(),
+		new(atomic.Bool), new(atomic.Pointer[string]), new(expvar.Int), &customer{Account: &account{Note: new(url.URL)}},
 		struct{ At io.ReaderAt }{strings.NewReader("text")},
 	} {
 		wantSame(t, fmt.Sprintf("%T", v), twice(t, v, ignoring, ignoring), "")
@@ -128,18 +140,20 @@ func TestWhatOthersWriteToIsLeftToThem(t *testing.T) {
 	const writes = 20_000
 	a := &account{Totals: map[int]int{}}
 	p, totals := &purchase{&customer{Account: a}}, a.Totals
+	upload := new(lockedUpload)
 	var writing sync.WaitGroup
 	writing.Go(func() {
 		for i := range writes {
 			a.Lock()
 			a.Balance, a.Entries, a.Totals[i], a.Owner = i, append(a.Entries, i), i, new(customer)
 			a.Note = []any{i, "text", nil}[i%3]
+			upload.Body = []io.Reader{nil, strings.NewReader("text"), io.MultiReader()}[i%3]
 			p.Customer.Tags = make([]string, i%2)
 			a.Unlock()
 		}
 	})
 	for range 50 {
-		for _, v := range []any{a, p, totals, struct{ Name fmt.Stringer }{p.Customer}} {
+		for _, v := range []any{a, p, totals, upload, struct{ Name fmt.Stringer }{p.Customer}} {
 			twice(t, v, ignoring, ignoring)
 		}
 	}

@@ -204,7 +204,9 @@ func (s *Scene) Order() *Order {
 func (s *Scene) Number() *int { return watched(s, s.rand.IntN(2)) }
 
 // Counts is a map that may have entries, though none that a callee writes to.
-func (s *Scene) Counts() map[int]int { return *watched(s, []map[int]int{{}, {7: 7}}[s.rand.IntN(2)]) }
+func (s *Scene) Counts() map[int]int {
+	return *unlessVouched(s, []map[int]int{{}, {7: 7}}[s.rand.IntN(2)])
+}
 
 // unlessVouched is watched for what replay=safe allows to be filled twice.
 func unlessVouched[T any](s *Scene, v T) *T {

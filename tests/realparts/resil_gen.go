@@ -63,7 +63,7 @@ func (wrapper *ResilientArchive) Put(ctx context.Context, name string, body io.R
 
 // List runs Retry(call).
 func (wrapper *ResilientArchive) List(ctx context.Context, into *[]string) error {
-	keptInto := resil.Keep(into)
+	keptInto := resil.Keep(into, resil.Destination)
 	defer keptInto.Release()
 	_, err := resil.Do(ctx, wrapper.list, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, wrapper.next.List(ctx, keptInto.Use())

@@ -21,8 +21,7 @@ type glimpse struct {
 	digest uint64
 }
 
-func (s *state) glimpseMap(m reflect.Value) {
-	g := glimpse{at: m.UnsafePointer()}
+func (s *state) note(g glimpse) {
 	g.digest = g.take(s.how)
 	s.glimpses = append(s.glimpses, g)
 }
@@ -33,7 +32,7 @@ func (s *state) glimpse(at unsafe.Pointer, l *layout) {
 		return
 	}
 	if l.links != nil {
-		if slices.ContainsFunc(s.glimpses, func(g glimpse) bool { return g.at == at && g.layout == l }) {
+		if slices.ContainsFunc(s.glimpses[s.earlier:], func(g glimpse) bool { return g.at == at && g.layout == l }) {
 			return
 		}
 		if s.pointersLeft--; s.pointersLeft < 0 {
@@ -41,29 +40,40 @@ func (s *state) glimpse(at unsafe.Pointer, l *layout) {
 			return
 		}
 	}
-	g := glimpse{at: at, layout: l}
-	g.digest = g.take(s.how)
-	s.glimpses = append(s.glimpses, g)
+	s.note(glimpse{at: at, layout: l})
 	for _, f := range l.links {
 		if f.typ.Kind() == reflect.Interface {
 			s.judgeUnseen(reflect.TypeOf(peek[any](at, f.offset)))
 		} else if next := peek[unsafe.Pointer](at, f.offset); next != nil {
 			known := shapeOf(f.typ)
-			if s.glimpse(next, known.target); known.collects && s.how&Safe == 0 {
+			if s.glimpse(next, known.target); known.collects && s.how&(Safe|Input) == 0 {
 				s.refuse(errCollects)
 			}
 		}
 	}
 }
 
-// judgeUnseen decides on what an any holds from its type alone, which is one word of the two.
+// glimpseStream decides on a field such as an io.Reader from its first word, which says whether it is
+// nil. The field's struct has a lock, and so cannot be copied to hold a stand-in.
+func (s *state) glimpseStream(field reflect.Value) {
+	switch {
+	case peek[uintptr](field.Addr().UnsafePointer(), 0) == 0:
+	case shapeOf(field.Type()).readers:
+		s.refuse(errNoStandIn)
+	case s.how&Safe == 0:
+		s.refuse(errUsedUp)
+	}
+}
+
+// judgeUnseen decides on what an any holds from its type alone, which is one word of the two. A
+// struct there is taken for a message's payload, unless the argument is known to be filled.
 func (s *state) judgeUnseen(t reflect.Type) {
 	if t == nil || IsScalar(t.Kind()) {
 		return
 	}
 	known := shapeOf(t)
-	isWritable := known.kind == pointer && known.target.exported != nil
-	if known.readers || s.how&Safe == 0 && (isWritable || known.collects || known.spends) {
+	isFilled := known.kind == pointer && (t.Elem().Kind() != reflect.Struct || s.how&Destination != 0)
+	if known.readers || s.how&Safe == 0 && (isFilled || known.collects || known.spends) {
 		s.refuse(errTooDeep)
 	}
 }

@@ -23,6 +23,7 @@ const (
 	Variadic
 	Overlapping
 	Destination
+	Input
 )
 
 // The reasons for which an argument cannot be passed again.
@@ -71,6 +72,9 @@ type state struct {
 	glimpses     []glimpse
 	// pointersLeft bounds the look into a value, which may be a cycle.
 	pointersLeft int
+	// earlier is how many of the glimpses are of a variadic list's earlier arguments. They are not
+	// searched for a cycle, which would take quadratic time.
+	earlier int
 	// spent says that there has been a use since the last rewind.
 	spent bool
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/resilgen/resilgen/internal/streams"
 )
 
 // kind is what a type means to a second use.
@@ -136,6 +138,9 @@ func isCollector(t reflect.Type) bool {
 	base, receivers := t, 1
 	if t.Kind() == reflect.Pointer {
 		base = t.Elem()
+	}
+	if streams.KeepsNoResults(base.PkgPath(), base.Name()) {
+		return false
 	}
 	if t.Kind() == reflect.Interface {
 		receivers = 0

@@ -35,7 +35,7 @@ func (s *state) visit(v reflect.Value, at place) part {
 		collects = collects || known.collects && !at.inOpaque
 	}
 	switch vouched := s.how&(Safe|Overlapping) != 0; {
-	case collects && !vouched:
+	case collects && !vouched && s.how&Input == 0:
 		return s.refuse(errCollects)
 	case known.kind == collection && s.how&Destination != 0 && !vouched && !at.inField && !at.behindPointer && v.Len() > 0:
 		return s.refuse(errNotEmpty)
@@ -64,8 +64,8 @@ func (s *state) visitCollection(v reflect.Value, known *shape, at place) {
 	switch {
 	case known.streams && !at.inOpaque && v.Len() > 0 && (s.how&Safe == 0 || known.readers):
 		s.refuse(errInElements)
-	case v.Kind() == reflect.Map && !at.behindPointer && s.how&Overlapping == 0: // Behind a pointer it is watched already.
-		s.glimpseMap(v)
+	case v.Kind() == reflect.Map && !at.behindPointer && s.how&(Safe|Overlapping) == 0: // Behind a pointer it is watched already.
+		s.note(glimpse{at: v.UnsafePointer()})
 	}
 }
 
@@ -103,7 +103,7 @@ func (s *state) hold(h interface {
 func (s *state) visitList(list reflect.Value, pointersForEach int) part {
 	var own *composite
 	for i := range list.Len() {
-		s.pointersLeft = pointersForEach
+		s.pointersLeft, s.earlier = pointersForEach, len(s.glimpses)
 		if p := s.visit(list.Index(i), place{}); p != nil {
 			own = own.with(list, []int{i}, p)
 		}
@@ -116,8 +116,14 @@ func (s *state) visitStruct(v reflect.Value, known *shape, at place) part {
 	var own *composite
 	for _, path := range known.fields {
 		field := v.FieldByIndex(path)
-		if at.besideLock && at.behindPointer && !shapeOf(field.Type()).spends {
-			continue // Only a glimpse may read it.
+		if at.besideLock && at.behindPointer {
+			if !shapeOf(field.Type()).spends {
+				continue // Only a glimpse may read it.
+			}
+			if field.Kind() == reflect.Interface {
+				s.glimpseStream(field)
+				continue
+			}
 		}
 		if p := s.visit(field, at); p != nil {
 			own = own.with(v, path, p)
