@@ -3,6 +3,7 @@
 package latency
 
 import (
+	"cmp"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -22,6 +23,12 @@ const (
 	// silence is the number of reports of timeouts, with no answer between them, that shows a hang.
 	// Each policy of a call makes one.
 	silence = 300
+	// mostMissed does the same in fewer reports, where it is known how many of those calls a healthy
+	// backend would have answered.
+	mostMissed = 60
+	// usualEvery is how often the backend's usual time is measured. A slowdown counts against the
+	// backend for one to two of these, and is then its usual pace.
+	usualEvery = time.Minute
 )
 
 // History is a sample of the last answers' times. It does not fade while no answers come, since
@@ -30,6 +37,9 @@ const (
 // Only a call that is quicker than its deadline is answered. If most callers are impatient, most
 // answers are their lucky ones, which make any deadline look long enough. So while calls run out of
 // time, the answers to callers who are more patient than those are also sampled apart.
+//
+// The answers to patient callers follow a slowdown at once, which would make all the others seem
+// impatient. So the history also remembers what the backend needed a while ago.
 type History struct {
 	next    atomic.Int64 // the instant from which another sample is wanted
 	settled atomic.Bool
@@ -46,16 +56,25 @@ type History struct {
 	// awaited is the patience of the most patient caller who has come during the trial. It counts
 	// until the instant awaitedUntil.
 	awaited, awaitedUntil time.Duration
+	// usual is the time that was enough for the backend at the measurement before the last, or 0. The
+	// last gave nextUsual, and another is due at the instant usualDue.
+	usual, nextUsual, usualDue time.Duration
 }
 
 // timeouts describes the calls that have lately run out of time.
 type timeouts struct {
 	had     time.Duration // about the longest time that one of them had
 	patient sample        // answers to callers who are more patient than that
-	// inARow counts the reports since the last answer, but for those that all answers excuse.
-	inARow       int
+	// patientUntil is the instant until which such callers count as still coming.
+	patientUntil time.Duration
+	// inARow counts the reports since the last answer whose deadline was enough for the last answers.
+	inARow int
+	// missed is how many answers the calls reported since the last one would have had, going by patient.
+	missed       float64
 	answersSince int // since the last report
 }
+
+func (t *timeouts) showHang() bool { return t.inARow > silence || t.missed > mostMissed }
 
 // morePatient reports whether a caller who allows a is clearly more patient than one who allows b.
 func morePatient(a, b time.Duration) bool { return a-b > b/2 }
@@ -81,12 +100,30 @@ func (h *History) Add(now, took, left time.Duration) {
 	if t := h.timeouts.Load(); t != nil {
 		if morePatient(allowed, t.had) {
 			t.patient.add(took)
+			t.patientUntil = now + trial
 		}
-		if t.inARow, t.answersSince = 0, t.answersSince+1; t.answersSince == size {
+		t.inARow, t.missed = 0, 0
+		if t.answersSince++; t.answersSince == size {
 			h.timeouts.Store(nil)
 		}
 	}
 	h.settled.Store(h.timeouts.Load() == nil || now >= h.trialEnd)
+	if now >= max(h.usualDue, h.trialEnd) {
+		h.measureUsual(now)
+	}
+}
+
+// measureUsual measures what the backend needs, if there are enough answers that were not just lucky.
+// h.mu is held.
+func (h *History) measureUsual(now time.Duration) {
+	fair := &h.answers
+	if t := h.timeouts.Load(); t != nil {
+		fair = &t.patient
+	}
+	if fair.len() == size {
+		needed := fair.needed()
+		h.usual, h.nextUsual, h.usualDue = cmp.Or(h.nextUsual, needed), needed, now+usualEvery
+	}
 }
 
 // Empty reports whether there has been no answer.
@@ -105,6 +142,8 @@ func (h *History) Begin(now, allowed time.Duration) {
 	h.await(now, allowed, min(now+min(allowed, trial), h.trialEnd))
 }
 
+// await waits until the given instant for a caller who allows so much time, unless a more patient one
+// is awaited. h.mu is held.
 func (h *History) await(now, allowed, until time.Duration) {
 	switch {
 	case now >= h.awaitedUntil || morePatient(allowed, h.awaited):
@@ -164,26 +203,44 @@ func (h *History) TimedOut(now, had time.Duration) Blame {
 	}
 	t.had, t.answersSince = max(had, t.had-t.had/64), 0
 	h.settled.Store(!onTrial && !h.Empty())
-	if tooShort {
-		return Caller
-	}
-	t.inARow++
-	h.next.Store(0) // Patient callers may be too rare to be met once in a gap.
-
-	switch hung := t.inARow > silence; {
-	case !hung && !t.patient.enough(had):
-		return Caller
-	case !onTrial:
+	if had >= h.usual && h.hasSlowed(t) {
 		return Backend
-	case morePatient(h.mostPatient, had):
-		if !hung && h.mostPatientAnswers < min(fewPatient, h.answers.len()) {
-			return Caller // The answers are a few that may be quick by chance, and the rest are lucky.
-		}
+	}
+	quick := t.patient.len() - t.patient.slower(had)
+	if tooShort && quick == 0 {
+		return Caller // Such a call is never answered, so it shows nothing.
+	}
+	if t.missed += float64(quick) / size; !tooShort {
+		t.inARow++
+	}
+	h.next.Store(0) // The next answer must not be passed over, or a busy backend would seem to hang.
+
+	hung, othersWaitLonger := t.showHang(), morePatient(h.mostPatient, had)
+	switch {
+	case !hung && (tooShort || !t.patient.enough(had)):
+		return Caller
+	case !hung && othersWaitLonger && h.tooFewPatientAnswers(t, now):
+		return Caller
+	case !onTrial, othersWaitLonger:
 		return Backend
 	case now < h.awaitedUntil && morePatient(h.awaited, had):
 		return Caller // Whether the backend is well will show in that call.
 	}
 	return Unknown
+}
+
+// hasSlowed reports whether the backend needs clearly more than its usual time. h.mu is held.
+func (h *History) hasSlowed(t *timeouts) bool {
+	return h.usual > 0 && !t.patient.enough(h.usual+h.usual/2)
+}
+
+// tooFewPatientAnswers reports whether the answers to patient callers may all have been quick by
+// chance, and more of them are to be expected. h.mu is held.
+func (h *History) tooFewPatientAnswers(t *timeouts, now time.Duration) bool {
+	if now < h.trialEnd && h.mostPatientAnswers < min(fewPatient, h.answers.len()) {
+		return true
+	}
+	return t.patient.len() < size && now < t.patientUntil
 }
 
 // A sample holds the last few times. It has one writer at a time, and any number of readers.
@@ -210,14 +267,31 @@ func (s *sample) copy(from *sample) {
 
 func (s *sample) len() uint32 { return min(s.count.Load(), size) }
 
-// enough reports whether d was enough for at least nine in ten. A few slow ones are left out, or
-// one outlier would excuse a backend that then hangs.
-func (s *sample) enough(d time.Duration) bool {
-	n, slower := s.len(), uint32(0)
-	for i := range n {
-		if time.Duration(s.micros[i].Load())*time.Microsecond >= d {
-			slower++
+func (s *sample) at(i uint32) time.Duration {
+	return time.Duration(s.micros[i].Load()) * time.Microsecond
+}
+
+// slower returns the number of times for which d was not enough.
+func (s *sample) slower(d time.Duration) (n uint32) {
+	for i := range s.len() {
+		if s.at(i) >= d {
+			n++
 		}
 	}
-	return slower*10 <= n
+	return n
+}
+
+// enough reports whether d was enough for at least nine in ten. A few slow ones are left out, or
+// one outlier would excuse a backend that then hangs.
+func (s *sample) enough(d time.Duration) bool { return s.slower(d)*10 <= s.len() }
+
+// needed returns the shortest time that is enough.
+func (s *sample) needed() time.Duration {
+	least := time.Duration(math.MaxInt64)
+	for i := range s.len() {
+		if d := s.at(i) + 1; d < least && s.enough(d) {
+			least = d
+		}
+	}
+	return least
 }

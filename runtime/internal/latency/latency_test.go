@@ -37,12 +37,19 @@ func TestBlameFollowsTheLastAnswers(t *testing.T) {
 	}
 	want("with no answers", assumed, assumed+1)
 	h.answer(1, 100*ms, time.Hour)
+	h.want("while more answers to patient callers are to be expected", 101*ms, Caller)
+	h.now += trial
 	want("after one", 100*ms, 101*ms)
 	h.answer(200, 100*ms, time.Hour)
 	h.answer(3, time.Minute, time.Hour)
 	want("after a few outliers", 100*ms, 101*ms)
 	h.answer(1, time.Minute, time.Hour)
-	want("once they are more than a tenth", time.Second, 2*time.Minute)
+	want("once they are more than a tenth", 100*ms, time.Second)
+	for range 2 {
+		h.now += usualEvery
+		h.answer(1, time.Minute, time.Hour)
+	}
+	want("once that has become usual", time.Second, 2*time.Minute)
 	h.answer(size, ms, time.Hour)
 	want("after the backend sped up", ms, 2*ms)
 
@@ -65,6 +72,22 @@ func TestLuckyAnswersDoNotMakeADeadlineLongEnough(t *testing.T) {
 		h.TimedOut(h.now, 90*ms)
 	}
 	h.want("once the lucky answers have stopped too", 90*ms, Backend)
+}
+
+func TestHangShowsInCallersWhoWereOftenAnswered(t *testing.T) {
+	h := timeline{t: t}
+	for range size / 2 {
+		h.answer(1, 50*ms, time.Second)
+		h.answer(1, 150*ms, time.Second)
+	}
+	for range 10 * silence {
+		h.want("for a caller who never was", 10*ms, Caller)
+	}
+	for range 2 * mostMissed {
+		h.want("at first", 100*ms, Caller)
+	}
+	h.want("when too many answers have been missed", 100*ms, Backend)
+	h.want("for a caller who never was answered", 10*ms, Caller)
 }
 
 func TestCallersWhoAreAlikeAreNotImpatient(t *testing.T) {
