@@ -84,8 +84,9 @@ func (p *Pool[X]) closeIfIdle(in *Instance[X]) {
 	var timer *time.Timer
 	timer = time.AfterFunc(wait, func() {
 		p.mu.Lock()
-		due := in.closing == timer // It may have been stopped too late.
+		due := in.closing == timer // It may have been stopped too late, or reset as it fired.
 		if due {
+			in.closing = nil
 			delete(p.draining, in.address)
 		}
 		p.mu.Unlock()
