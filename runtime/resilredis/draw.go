@@ -82,7 +82,7 @@ func (l *sharedLimiter) await(ctx context.Context, r *request) (answer, error) {
 	defer l.mu.Unlock()
 	if r.abandoned = true; r.answer.decision == granted {
 		l.addSpare(r.answer.grant)
-		l.rest()
+		l.markRecent()
 	}
 	return answer{}, ctx.Err()
 }
@@ -115,7 +115,7 @@ func (l *sharedLimiter) takeBatch(mode mode, crowded bool) (draw, []any) {
 	}
 	st.requests = nil
 	if st.scheduled = len(d.requests) > 0; !st.scheduled {
-		l.rest()
+		l.markRecent()
 		return d, nil
 	}
 	if st.local != nil && l.serverTime(now) < st.local.unreported.until {

@@ -157,14 +157,17 @@ func (l *sharedLimiter) addWaiting(n int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.ownState().waiting += n
-	l.rest()
+	l.markRecent()
 }
 
 // answerLocally serves a call from spare permits, or refuses it if Redis would: other replicas can
 // only have added to the count since it was last seen. l.mu is held.
 func (l *sharedLimiter) answerLocally(n int64, now, latest time.Duration) (answer, bool) {
 	latest = max(latest, now)
-	st := l.state() // If there are spare permits, it is the limiter's own.
+	if l.state().spareWhileQuiet > 0 {
+		l.markRecent() // That gives it a state of its own, from which they can be taken.
+	}
+	st := l.state()
 	for i := range st.spare {
 		if spare := &st.spare[i]; spare.permits >= n && now < spare.until && spare.from <= latest {
 			spare.permits -= n
@@ -188,7 +191,7 @@ func (l *sharedLimiter) giveBack(g grant) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.addSpare(g)
-	l.rest()
+	l.markRecent()
 }
 
 // addSpare adds to the spare permits, and drops those whose period is over. l.mu is held.
@@ -237,7 +240,7 @@ func (l *sharedLimiter) Status() (share.Status, int) {
 	} else {
 		s = l.lastSeen().status(l.serverTime(now), l.rate())
 	}
-	if spare := l.state().spare; len(spare) > 0 && spare[0].permits > 0 && spare[0].from <= now && now < spare[0].until {
+	if spare := l.state().spareGrants(); len(spare) > 0 && spare[0].permits > 0 && spare[0].from <= now && now < spare[0].until {
 		s.Balance, s.NextWait = s.Balance+spare[0].permits, 0
 	}
 	return s, l.state().waiting
@@ -249,7 +252,7 @@ func (l *sharedLimiter) Configure(r share.Rate) {
 	defer l.mu.Unlock()
 	if terms := termsOf(r); terms != l.state().terms {
 		l.ownState().terms = terms
-		l.rest()
+		l.markRecent()
 	}
 }
 

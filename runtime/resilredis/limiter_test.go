@@ -212,39 +212,24 @@ func TestKeyIsHeldUntilItsPeriodEnds(t *testing.T) {
 	})
 }
 
-// BenchmarkManyKeys reports the memory that a replica holds for each key.
 // bytesForEachKey makes one call for each of so many 36-byte keys, and returns what stays in the heap.
 func bytesForEachKey(tb testing.TB, r *replica, keys int) float64 {
-	heap := func() float64 {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.GC() // The second empties the pools.
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapAlloc)
-	}
 	p := r.oncePerKey()
 	use := func(from, to int, want error) {
-		const parallel = 500
-		var callers sync.WaitGroup
-		for first := range parallel {
-			callers.Go(func() {
-				for key := from + first; key < to; key += parallel {
-					if err := call(tb.Context(), p, resil.Key("k", fmt.Sprintf("%036d", key))); !errors.Is(err, want) {
-						tb.Errorf("key %d: got %v, want %v", key, err, want)
-						return
-					}
-				}
-			})
-		}
-		callers.Wait()
+		var complaint sync.Once
+		forEachKey(from, to, 500, func(key int) {
+			if err := call(tb.Context(), p, longKey(key)); !errors.Is(err, want) {
+				complaint.Do(func() { tb.Errorf("key %d: got %v, want %v", key, err, want) })
+			}
+		})
 	}
 	const early = 4000 // They pay for what does not grow with the keys, such as connections.
 	use(0, early, nil)
-	before := heap()
+	before := heapInUse()
 	use(early, keys, nil)
 	use(0, keys, resil.ErrRateLimited)
 	defer runtime.KeepAlive(p)
-	return (heap() - before) / float64(keys-early)
+	return (heapInUse() - before) / float64(keys-early)
 }
 
 // The test has the heap to itself, since it does not run beside others. Its number of keys fills the
@@ -256,6 +241,7 @@ func TestAKeyTakesAtMost200Bytes(t *testing.T) {
 	}
 }
 
+// BenchmarkManyKeys reports the memory that a replica holds for each key.
 func BenchmarkManyKeys(b *testing.B) {
 	addr := redistest.Start(b).Addr
 	for round := 0; b.Loop(); round++ {

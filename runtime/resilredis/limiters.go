@@ -58,7 +58,7 @@ func (ls *limiters) join(in share.Instance, r share.Rate) *sharedLimiter {
 		offset: micros(time.Now().UnixMicro()) - toMicros(ls.clock.Now()), // until the server has told its time
 	}})
 	l.mu.Lock()
-	l.rest()
+	l.markRecent()
 	l.mu.Unlock()
 	ls.mu.Lock()
 	l.place, ls.members = int32(len(ls.members)), append(ls.members, l)

@@ -34,13 +34,24 @@ type state struct {
 	lastDraw       time.Duration
 }
 
-// An outlook is a limiter's settings, and what Redis last said.
+// An outlook is the part of a state that can be shared: a limiter's settings, and what Redis last said.
 type outlook struct {
 	family
 	terms
 	lastSeen ledger // in a shared state, without its count
 	// The server's clock is between offset and offset+slack ahead of the store's.
 	offset, slack micros
+	// spareWhileQuiet is the spare permits of lastSeen's period in a shared state, and otherwise 0.
+	spareWhileQuiet int64
+}
+
+// spareGrants returns the spare permits of a state of either kind.
+func (st *state) spareGrants() []grant {
+	if st.spareWhileQuiet == 0 {
+		return st.spare
+	}
+	start, end := st.lastSeen.start, st.lastSeen.end
+	return []grant{{start, (start - st.offset).duration(), (end - st.offset - st.slack).duration(), st.spareWhileQuiet}}
 }
 
 // state returns the limiter's state, for reading.
@@ -50,8 +61,8 @@ func (l *sharedLimiter) state() *state { return l.current.Load() }
 func (l *sharedLimiter) ownState() *state {
 	st := l.state()
 	if !st.own {
-		st = &state{outlook: st.outlook, own: true}
-		st.lastSeen.used = int64(l.usedWhileQuiet)
+		st = &state{outlook: st.outlook, own: true, spare: st.spareGrants()}
+		st.lastSeen.used, st.spareWhileQuiet = int64(l.usedWhileQuiet), 0
 		l.current.Store(st)
 	}
 	return st
@@ -95,9 +106,9 @@ func (q *quietLimiters) stateFor(o outlook) *state {
 	return st
 }
 
-// rest follows a limiter's work. It counts the limiter among the recent ones, and has the oldest of
-// those give up their states. l.mu is held.
-func (l *sharedLimiter) rest() {
+// markRecent follows a limiter's work. It counts the limiter among the recent ones, and has the oldest
+// of those give up their states. l.mu is held.
+func (l *sharedLimiter) markRecent() {
 	q := &l.limiters().quiet
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -122,10 +133,16 @@ func (l *sharedLimiter) giveUpState() {
 	l.addSpare(grant{}) // which drops those that have lapsed
 	st := l.state()
 	st.recent = false
-	if st.scheduled || st.waiting > 0 || len(st.spare) > 0 || st.local != nil || st.lastSeen.used > math.MaxUint32 {
+	if st.scheduled || st.waiting > 0 || st.local != nil || st.lastSeen.used > math.MaxUint32 {
 		return
 	}
 	o := st.outlook
+	for _, spare := range st.spare {
+		if spare.period != o.lastSeen.start {
+			return
+		}
+		o.spareWhileQuiet = spare.permits
+	}
 	l.usedWhileQuiet, o.lastSeen.used = uint32(o.lastSeen.used), 0
 	l.current.Store(o.limiters.quiet.stateFor(o))
 }
