@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"path"
 	"path/filepath"
 	"slices"
@@ -292,9 +291,7 @@ func (l *loader) sourcesOf(t target, profile string) (sources []location) {
 func (l *loader) checkTarget(t target) {
 	l.report(t, t.err)
 	for _, r := range t.remote {
-		if len(l.skipped) < maxProblems && !slices.Contains(l.skipped, r) {
-			l.skipped = append(l.skipped, r)
-		}
+		l.warnings.warn(warning{"a remote import is not read, so any settings in it have no effect", "import", r.scheme + ":", r.at})
 	}
 	for _, pattern := range t.required {
 		if paths := l.matches(pattern); len(paths) == 0 {
@@ -303,13 +300,6 @@ func (l *loader) checkTarget(t target) {
 			_, err := l.read(paths[0])
 			l.report(t, err)
 		}
-	}
-}
-
-// logSkipped warns of remote imports, in which Spring may find other values.
-func logSkipped(skipped []remoteImport) {
-	for _, r := range skipped {
-		slog.Warn("resilyaml: a remote import is not read, so any settings in it have no effect", "import", r.scheme+":", "at", r.at.String())
 	}
 }
 

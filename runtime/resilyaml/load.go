@@ -51,8 +51,8 @@ type loader struct {
 	total                     amount
 	documents, imports, paths int
 	// found is set once a file has said anything under one of our roots.
-	found   bool
-	skipped []remoteImport
+	found    bool
+	warnings warnings
 }
 
 func newLoader(o options, main location, read func(path string) ([]byte, error)) *loader {
@@ -62,13 +62,13 @@ func newLoader(o options, main location, read func(path string) ([]byte, error))
 	}
 	l := &loader{options: o, problems: &problems{}, main: main, readSource: read, env: newEnvironment(environ),
 		contents: map[string]parsedFile{}, files: map[location]parsedFile{}, unread: map[*node]string{}}
-	l.placeholders = &placeholders{env: l.env, fill: l.fill, used: map[string]bool{}, total: &l.total}
+	l.placeholders = &placeholders{env: l.env, fill: l.fill, used: map[string]bool{}, total: &l.total, warnings: &l.warnings}
 	return l
 }
 
 func (l *loader) loadAndWarn() (*resil.Config, error) {
 	d, err := l.draft()
-	logSkipped(l.skipped)
+	l.warnings.log()
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,9 @@ type placeholders struct {
 	fill  func(*node) error
 	used  map[string]bool // the variables that were read
 	spent int
-	total *amount // of the load
+	// These are the whole load's.
+	total    *amount
+	warnings *warnings
 }
 
 // use replaces the documents, which come weakest first.
@@ -100,8 +102,9 @@ func (p *placeholders) substitute(inside string, open []string, depth int) (stri
 		case colon < 0: // Spring would not start, so another spelling contradicts nothing.
 			found = similar
 		case similar != nil && !similar.isEmpty() && similar.text() != inside[colon+1:] && !strings.Contains(similar.text(), "${"+name):
-			return "", fmt.Errorf("${%.200s}: Spring takes its default, not the key spelt differently at %s; to read that key, write the name in lower case with dashes, or else rename one of the two",
-				inside, similar.position())
+			found = similar
+			p.warnings.warn(warning{"a placeholder reads a key that is spelt differently, where Spring would take its default; write the name in lower case with dashes",
+				"placeholder", name, similar.position()})
 		}
 	}
 	if found != nil {

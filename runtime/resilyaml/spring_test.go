@@ -1,6 +1,7 @@
 package resilyaml_test
 
 import (
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -26,8 +27,6 @@ func TestPlaceholders(t *testing.T) {
 		{name: "overridden, so not needed", yaml: tries("${N}") + "---\n" + tries(2), want: attempts(2)},
 		{name: "variable named like its property", yaml: "tries: ${TRIES:4}\n" + tries("${tries}"), want: attempts(4)},
 		{name: "variable named like another property", yaml: "max-tries: 7\n" + tries("${MAX_TRIES:4}"), env: []string{"MAX_TRIES=5"}, want: attempts(5)},
-		{name: "default beside a key in another spelling", yaml: "app.max-tries: 7\n" + tries("${app.maxTries:4}"),
-			wantErr: "2:1: maxAttempts: ${app.maxTries:4}: Spring takes its default, not the key spelt differently at 1:1; …"},
 		{name: "default that agrees with such a key", yaml: "max-tries: 4\n" + tries("${MAX_TRIES:4}"), want: attempts(4)},
 		{name: "camel case finds its own spelling", yaml: "app.maxTries: 5\n" + tries("${app.maxTries:2}") + "---\napp.max-tries: 7", want: attempts(5)},
 		{name: "without a default, any spelling will do", yaml: "app.max-tries: 7\n" + tries("${app.maxTries}"), want: attempts(7)},
@@ -179,5 +178,15 @@ func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestAKeyInAnotherSpellingBeatsADefaultAndIsLogged(t *testing.T) {
+	var logged strings.Builder
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&logged, nil)))
+	runCases(t, []loadCase{{yaml: "app.max-tries: 7\n" + tries("${app.maxTries:4}"), want: attempts(7)}})
+	if text := logged.String(); strings.Count(text, "placeholder=app.maxTries at=application.yml:1:1") != 1 {
+		t.Errorf("logged:\n%s", text)
 	}
 }

@@ -158,7 +158,7 @@ func (w *watcher) poll() error {
 		return err
 	}
 	if !unchanged { // Load has warned of the files as they first were.
-		logSkipped(result.skipped)
+		result.warnings.log()
 	}
 	w.trusted, w.applied = maps.Clone(w.seen), true
 	return nil
@@ -171,7 +171,7 @@ type loadResult struct {
 	found bool
 	// foundMore is set if the load needed a file that has not yet been seen to keep still.
 	foundMore bool
-	skipped   []remoteImport
+	warnings  warnings
 }
 
 // load reads the configuration from the latest look, and leaves in it just the files that were needed.
@@ -192,7 +192,7 @@ func (w *watcher) load() (result loadResult) {
 			needed[at.path] = file
 		}
 	}
-	result.found, result.skipped, w.seen = l.found, l.skipped, needed
+	result.found, result.warnings, w.seen = l.found, l.warnings, needed
 	if result.err = err; err == nil {
 		result.cfg, result.err = d.build()
 	}
