@@ -199,10 +199,12 @@ func TestNestedCallsThatWaitForEachOtherEnd(t *testing.T) {
 	for name, want := range map[string]error{"with no other worker": resil.ErrPoolStalled, "with one that came free": nil} {
 		onFakeClock(t, name, func(t *testing.T) {
 			r := newRig(t, threadPool("coreThreadPoolSize=2", "maxThreadPoolSize=2", "maxStallDuration=1m"))
-			if other := r.hold(); want == nil {
-				time.AfterFunc(time.Second, func() { _ = other.finish(nil) })
+			other, after := r.hold(), time.Minute
+			if want == nil {
+				after = time.Second
+				time.AfterFunc(after, func() { _ = other.finish(nil) })
 			}
-			r.wantAfter(time.Minute, func() error {
+			r.wantAfter(after, func() error {
 				return r.do(func(outer context.Context) (int, error) {
 					return 0, r.doIn(outer, func(context.Context) (int, error) {
 						return 0, onAnotherGoroutine(func() error { return r.doIn(outer, returning(nil)) })
@@ -211,6 +213,29 @@ func TestNestedCallsThatWaitForEachOtherEnd(t *testing.T) {
 			}, want)
 		})
 	}
+}
+
+func TestNestedCallsTakeWorkersThatComeFree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, threadPool("coreThreadPoolSize=4", "maxThreadPoolSize=4"))
+		for range 3 {
+			go func() { _ = r.do(taking(time.Second, nil)) }()
+		}
+		synctest.Wait()
+		errs := make([]error, 8)
+		r.wantAfter(2*time.Minute+time.Second, func() error {
+			return r.do(func(ctx context.Context) (int, error) {
+				var nested sync.WaitGroup
+				for i := range errs {
+					nested.Go(func() { errs[i] = r.doIn(ctx, taking(time.Minute, nil)) })
+				}
+				nested.Wait()
+				return 0, errors.Join(errs...)
+			})
+		}, nil)
+		synctest.Wait()
+		wantSame(t, "active calls", r.slots().ActiveCalls, 0)
+	})
 }
 
 func TestLongJobsAreNoStall(t *testing.T) {

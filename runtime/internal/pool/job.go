@@ -2,6 +2,7 @@ package pool
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 )
@@ -102,18 +103,15 @@ func (j *Job) enclosing() *Job {
 	return nil
 }
 
-// awaitTurn waits for the worker of the job that j was made inside. pool.mu is held.
+// awaitTurn waits for the worker of the job that j was made inside, or for any that comes free.
+// pool.mu is held.
 func (j *Job) awaitTurn(host *Job, wait Wait) Outcome {
 	if host.next == nil {
 		host.next = new(line)
+		j.pool.turns = append(j.pool.turns, host.next)
 	}
 	j.lender = host
-	outcome := j.await(host.next, wait)
-	if outcome == Stalled && j.pool.take(true) { // Another worker has come free meanwhile.
-		j.lender = nil
-		return Admitted
-	}
-	return outcome
+	return j.await(host.next, wait)
 }
 
 // await waits in l for a worker, unless l is full or has stalled, or pools would then wait for each
@@ -144,19 +142,24 @@ func (j *Job) await(l *line, wait Wait) Outcome {
 	ticket := l.Join()
 	p.mu.Unlock()
 	ctx, stop := wait(j.Context)
-	outcome := Refused
 	granted := l.Wait(ctx, &p.mu, ticket, giveUp)
-	switch j.start = p.clock.Now(); {
-	case granted && j.Err() == nil:
-		outcome = Admitted
-	case granted:
-		j.End()
-	case ctx.Err() == nil:
-		outcome = Stalled
-	}
+	callerLeft, waitEnded := j.Err() != nil, ctx.Err() != nil
 	stop()
 	p.mu.Lock()
-	return outcome
+	switch {
+	case !granted && waitEnded:
+		return Refused
+	case !granted:
+		return Stalled
+	case l.ownWorkers > 0:
+		l.ownWorkers--
+		j.lender = nil
+	}
+	if j.start = p.clock.Now(); callerLeft {
+		j.passOn(j.start)
+		return Refused
+	}
+	return Admitted
 }
 
 // End follows the call's work. The worker comes free once the calls nested in it have ended too.
@@ -166,6 +169,12 @@ func (j *Job) End() {
 	defer p.mu.Unlock()
 	now := p.clock.Now()
 	p.history.add(j.start, now)
+	j.passOn(now)
+}
+
+// passOn ends j, and gives its worker to whoever is next. pool.mu is held.
+func (j *Job) passOn(now time.Duration) {
+	p := j.pool
 	for j.ended = true; j.ended && !j.lent; j = j.lender {
 		switch host := j.lender; {
 		case host == nil:
@@ -175,6 +184,10 @@ func (j *Job) End() {
 			p.grant(host.next)
 			return
 		default:
+			if host.next != nil {
+				i := slices.Index(p.turns, host.next)
+				p.turns = slices.Delete(p.turns, i, i+1)
+			}
 			host.lent, host.next = false, nil
 		}
 	}

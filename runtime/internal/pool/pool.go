@@ -30,6 +30,7 @@ type Pool struct {
 	forced    int             // workers that exist only until the next release
 	idleSince []time.Duration // oldest first
 	queue     line
+	turns     []*line // of the jobs whose nested calls take turns, oldest first
 	history   jobHistory
 
 	// waitsFor counts the calls from inside this pool's jobs that are queued in each other pool.
@@ -84,11 +85,18 @@ func (p *Pool) release(now time.Duration) {
 }
 
 // serveQueue gives every worker that can be had to a queued call, extra ones too if that is asked
-// for, and reports whether there was any. p.mu is held.
+// for, and reports whether there was any. Those that are left go to the nested calls that wait for
+// a turn. p.mu is held.
 func (p *Pool) serveQueue(extra bool) (served bool) {
 	for p.queue.Len() > 0 && p.take(extra) {
 		p.grant(&p.queue)
 		served = true
+	}
+	for _, l := range p.turns {
+		for l.Len() > 0 && p.take(true) {
+			l.ownWorkers++
+			p.grant(l)
+		}
 	}
 	return served
 }

@@ -48,6 +48,9 @@ type line struct {
 	// worker that tries again, or makes many calls, does not wait anew each time.
 	stalled bool
 	watch   *stallWatch // nil unless calls without a deadline are waiting
+	// ownWorkers is how many of the calls that have been granted a turn, and have yet to wake, got one
+	// of the pool's workers instead. They are alike, so it does not matter which takes which.
+	ownWorkers int
 }
 
 // A stallWatch is shared by the calls without a deadline in one line.
