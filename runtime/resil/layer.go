@@ -113,12 +113,13 @@ func (l *layer) enter(ctx context.Context, f *frame, h *heldPermits, how entry) 
 			return ctx, err
 		}
 	}
-	if l.breaker != nil {
+	if l.breaker != nil && !l.breaker.isInsideProbe(ctx) {
 		if h.permit, err = l.breaker.admit(ctx, f); err != nil {
 			p.noteRefusal(ctx, f, l.breaker)
 			return ctx, err
 		}
 		h.inBreaker, h.start = true, f.time.now(p.clock)
+		ctx = l.breaker.markProbe(ctx, h.permit)
 	}
 	if l.limiter != nil && how != paidAttempt {
 		if err = l.limiter.admit(ctx, f, &p.members[KindRateLimiter], permitsIn(f.options, p.permits)); err != nil {

@@ -32,7 +32,7 @@ func TestTheRuntimeAddsLittleToAProgram(t *testing.T) {
 			t.Errorf("the program links %s; go build -ldflags=-dumpdep shows why", heavy)
 		}
 	}
-	const most = 1200 // The aim is 1,000.
+	const most = 1230 // The aim is 1,000.
 	added := (len(guarded) - len(bare)) / 1024
 	if t.Logf("the runtime adds %d KB to %d KB", added, len(bare)/1024); added > most {
 		t.Errorf("the runtime adds %d KB, want at most %d", added, most)

@@ -117,6 +117,9 @@ func (b *Breaker) AdmitClosed() (Permit, bool) {
 	return Permit{phase: ph}, ph.state == Closed
 }
 
+// IsCurrent reports whether the state in which p was given still lasts.
+func (b *Breaker) IsCurrent(p Permit) bool { return b.phase.Load() == p.phase }
+
 // State returns the state in which the permit was given or refused.
 func (p Permit) State() State { return p.phase.state }
 
