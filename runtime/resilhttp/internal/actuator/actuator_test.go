@@ -177,6 +177,18 @@ func TestBreakerHealth(t *testing.T) {
 	expectStatus(t, resilhttp.Handler(reg), "/health", 503)
 }
 
+func TestAnOpenBreakerIsDownOnlyUntilItWouldAdmitAProbe(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reg := newRegistry(t)
+		newPipeline(t, reg, "x", resil.UseCircuitBreaker("initialState=OPEN", "registerHealthIndicator=true", "allowHealthIndicatorToFail=true"))
+		h := resilhttp.Handler(reg)
+		time.Sleep(59 * time.Second)
+		expectStatus(t, h, "/health", 503)
+		time.Sleep(2 * time.Second)
+		expectStatus(t, h, "/health", 200)
+	})
+}
+
 func TestProbesAndComponents(t *testing.T) {
 	reg := newRegistry(t)
 	newPipeline(t, reg, "x", resil.UseCircuitBreaker("initialState=OPEN", "registerHealthIndicator=true", "allowHealthIndicatorToFail=true"))

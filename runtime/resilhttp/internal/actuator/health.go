@@ -84,13 +84,13 @@ func (status healthStatus) code() int {
 
 func (h *handler) breakersHealth() *component[*breakerDetails] {
 	return newComponent(h.reg, resil.KindCircuitBreaker, func(s *resil.Snapshot) indicator[*breakerDetails] {
-		return indicator[*breakerDetails]{healthOf(s, breakerHealth, statusOpen), newBreakerDetails(s)}
+		return indicator[*breakerDetails]{healthOf(s, breakerHealth, breakerRefuses), newBreakerDetails(s)}
 	})
 }
 
 func (h *handler) limitersHealth() *component[limiterDetails] {
 	return newComponent(h.reg, resil.KindRateLimiter, func(s *resil.Snapshot) indicator[limiterDetails] {
-		return indicator[limiterDetails]{healthOf(s, limiterHealth, statusRateLimited), limiterDetails{s.Limiter.AvailablePermits, s.Limiter.WaitingCalls}}
+		return indicator[limiterDetails]{healthOf(s, limiterHealth, limiterRefuses), limiterDetails{s.Limiter.AvailablePermits, s.Limiter.WaitingCalls}}
 	})
 }
 
@@ -125,18 +125,26 @@ func (h *handler) serveHealth(w http.ResponseWriter, _ *http.Request, args []str
 
 // healthOf turns the status of an instance that is refusing into DOWN if its settings allow. One
 // grouped by key must be refusing for every key: one tenant cannot take the service out of rotation.
-func healthOf(s *resil.Snapshot, judge func(*resil.Snapshot) healthStatus, refusing healthStatus) healthStatus {
+func healthOf(s *resil.Snapshot, judge func(*resil.Snapshot) healthStatus, refuses func(*resil.Snapshot) bool) healthStatus {
 	status := judge(s)
-	if status != refusing || s.Setting("allowHealthIndicatorToFail") != "true" {
+	if !refuses(s) || s.Setting("allowHealthIndicatorToFail") != "true" {
 		return status
 	}
 	for key := range s.EachKey() {
-		if judge(key) != refusing {
+		if !refuses(key) {
 			return status
 		}
 	}
 	return statusDown
 }
+
+// breakerRefuses is false once an open breaker's wait is over. Only a call can then move it, and DOWN
+// would keep the calls away.
+func breakerRefuses(s *resil.Snapshot) bool {
+	return s.Breaker.State == resil.StateOpen && s.NextProbe > 0
+}
+
+func limiterRefuses(s *resil.Snapshot) bool { return limiterHealth(s) == statusRateLimited }
 
 func breakerHealth(s *resil.Snapshot) healthStatus {
 	switch s.Breaker.State {
