@@ -101,7 +101,7 @@ type RateLimiter struct {
 	shared link[share.Limiter]
 	local  limiter.Limiter
 
-	localKeys  keyed.Table[string, limiter.Limiter]
+	localKeys  keyed.Table[string, keyPermits]
 	sharedKeys sharedKeys // nil without a store
 	spec       atomic.Pointer[limiterSpec]
 	// waiting counts the calls that sleep for local permits, those of keys included.

@@ -13,11 +13,15 @@ import (
 // local permits and the other links to the store, so that no key takes memory for both. A key is never
 // evicted: it stays until the last period that it drew on has ended.
 
-type localKey = keyed.Entry[string, limiter.Limiter]
+type localKey = keyed.Entry[string, keyPermits]
+
+// keyPermits keeps programs small. The compiler spells out a type argument's fields in the name of
+// each generic function, and this has only one.
+type keyPermits struct{ limiter.Limiter }
 
 func (rl *RateLimiter) initKeys() {
 	rl.localKeys.Clock = rl.clock
-	rl.localKeys.Expiry = func(local *limiter.Limiter, _ time.Duration, _ bool) time.Duration { return local.SettledAt() }
+	rl.localKeys.Expiry = func(local *keyPermits, _ time.Duration, _ bool) time.Duration { return local.SettledAt() }
 	if newKeys := rl.group.core.newSharedKeys; newKeys != nil {
 		rl.sharedKeys = newKeys(rl)
 	}
@@ -35,7 +39,7 @@ func (rl *RateLimiter) keyCount() int {
 func (rl *RateLimiter) peek(keyName string, options []CallOption) *limiter.Limiter {
 	if key, ok := keyIn(options, keyName); ok {
 		if e := rl.localKeys.Peek(key); e != nil {
-			return &e.Value
+			return &e.Value.Limiter
 		}
 	}
 	return nil
@@ -66,7 +70,7 @@ func (rl *RateLimiter) acquireForKey(ctx context.Context, f *frame, m *member, p
 		}
 	} else if e := rl.pinLocal(key); e != nil {
 		defer rl.localKeys.Unpin(e)
-		return rl.acquire(ctx, f, account{rl.group.identityOf(e.Key), permitSource{local: &e.Value}, spec}, permits)
+		return rl.acquire(ctx, f, account{rl.group.identityOf(e.Key), permitSource{local: &e.Value.Limiter}, spec}, permits)
 	}
 	return rl.group.refuseKey(ctx, f, key, EventFailedAcquire)
 }
@@ -77,7 +81,7 @@ func (rl *RateLimiter) pinLocal(key string) *localKey {
 		return e
 	}
 	return rl.localKeys.Add(key, rl.group.spec().room, func() *localKey {
-		e := keyed.WithOwnKey[limiter.Limiter](key)
+		e := keyed.WithOwnKey[keyPermits](key)
 		e.Value.Init(rl.specOf(key).rate, rl.clock.Now())
 		return e
 	})
@@ -118,7 +122,7 @@ func (rl *RateLimiter) eachKey(yield func(string, gauged) bool) {
 		return
 	}
 	for _, e := range rl.localKeys.Entries() {
-		if gauge.local, gauge.pins = &e.Value, e.Pins(); !yield(e.Key, gauge) {
+		if gauge.local, gauge.pins = &e.Value.Limiter, e.Pins(); !yield(e.Key, gauge) {
 			return
 		}
 	}
