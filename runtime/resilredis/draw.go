@@ -118,7 +118,7 @@ func (l *sharedLimiter) takeBatch(mode mode, crowded bool) (draw, []any) {
 		l.markRecent()
 		return d, nil
 	}
-	if st.local != nil && l.serverTime(now) < st.local.unreported.until {
+	if l.serverTime(now) < st.local.unreported.until {
 		d.reported = st.local.unreported
 	}
 	return d, append([]any{
@@ -168,7 +168,7 @@ func (d draw) applyReply(s *shard, reply []int64) error {
 	now, serverNow := l.limiters().clock.Now(), micros(reply[0])
 	l.born, st.lastSeen = micros(reply[1]), ledger{micros(reply[2]), micros(reply[3]), reply[4], reply[5]}
 	st.offset, st.slack = serverNow-toMicros(now), toMicros(now-d.sent)+1
-	if st.local != nil && st.local.unreported.until == d.reported.until {
+	if st.local.unreported.until == d.reported.until {
 		st.local.unreported.permits -= d.reported.permits
 	}
 	// The server read its clock at some instant between d.sent and now.

@@ -216,8 +216,8 @@ func (l *sharedLimiter) remembers() (hasCount, hasUnreported bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.serverTime(l.limiters().clock.Now())
-	local := l.state().local
-	return now < l.lastSeen().end, local != nil && local.unreported.permits > 0 && now < local.unreported.until
+	unreported := l.state().local.unreported
+	return now < l.lastSeen().end, unreported.permits > 0 && now < unreported.until
 }
 
 // Idle implements share.Limiter.

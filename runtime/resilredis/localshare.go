@@ -41,6 +41,12 @@ type shareAnswer struct {
 	after    ledger // with the permits, if they are granted
 }
 
+// ownShare returns the limiter's local share, for changing. l.mu is held.
+func (l *sharedLimiter) ownShare() *localShare {
+	l.markRecent()
+	return &l.ownState().local
+}
+
 // shareOf returns this replica's part of some permits, rounded down. l.mu is held.
 func (l *sharedLimiter) shareOf(permits int64) int64 {
 	if l.sharePercent() < 0 {
@@ -102,7 +108,7 @@ func (l *sharedLimiter) needsShare(h *health, now time.Duration) bool {
 func (l *sharedLimiter) shareLedger(h *health) ledger {
 	local, seen := l.state().local, l.lastSeen()
 	switch {
-	case local != nil && local.outage >= h.outage:
+	case local.outage >= h.outage:
 		return local.ledger
 	case seen.used == 0:
 		return ledger{}
@@ -118,11 +124,8 @@ func (l *sharedLimiter) takeShare(h *health, n int64, now, latest time.Duration)
 	after, wait := l.shareLedger(h).take(n, l.serverTime(now), l.shareRate())
 	earned, full := l.earned(h, now)
 	if full && wait <= timeLeft || wait == 0 && after.used <= earned {
-		st := l.ownState()
-		if st.local == nil {
-			st.local = new(localShare)
-		}
-		st.local.outage, st.local.ledger = max(st.local.outage, h.outage), after
+		local := l.ownShare()
+		local.outage, local.ledger = max(local.outage, h.outage), after
 		return shareAnswer{granted, wait, after}
 	}
 	if full {
@@ -140,7 +143,7 @@ func (l *sharedLimiter) takeShare(h *health, n int64, now, latest time.Duration)
 func (l *sharedLimiter) returnShare(r shareAnswer, n int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if local := l.state().local; r.decision == granted && local.ledger.start == r.after.start {
+	if local := l.ownShare(); r.decision == granted && local.ledger.start == r.after.start {
 		local.ledger.used = max(local.ledger.used-min(n, r.after.used), 0)
 	}
 }
@@ -149,7 +152,7 @@ func (l *sharedLimiter) returnShare(r shareAnswer, n int64) {
 func (l *sharedLimiter) noteUsedAlone(n int64, now time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	local := l.state().local
+	local := l.ownShare()
 	if at := l.serverTime(now); at >= local.unreported.until {
 		local.unreported = unreported{until: l.rate().open(at).end}
 	}

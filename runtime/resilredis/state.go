@@ -23,18 +23,18 @@ type state struct {
 	outlook
 	own bool
 
-	recent    bool        // the limiter is in quietLimiters.recent
-	scheduled bool        // the limiter is in a send queue, or has a draw under way
-	waiting   int         // calls that sleep
-	requests  []*request  // those that wait for the next draw
-	spare     []grant     // permits that Redis has counted and no call has used, sorted by period
-	local     *localShare // nil until an outage needs it
+	recent    bool       // the limiter is in quietLimiters.recent
+	scheduled bool       // the limiter is in a send queue, or has a draw under way
+	waiting   int        // calls that sleep
+	requests  []*request // those that wait for the next draw
+	spare     []grant    // permits that Redis has counted and no call has used, sorted by period
 
 	givenSinceDraw int64
 	lastDraw       time.Duration
 }
 
-// An outlook is the part of a state that can be shared: a limiter's settings, and what Redis last said.
+// An outlook is the part of a state that can be shared: a limiter's settings, what Redis last said,
+// and what the limiter has given out alone.
 type outlook struct {
 	family
 	terms
@@ -43,6 +43,7 @@ type outlook struct {
 	offset, slack micros
 	// spareWhileQuiet is the spare permits of lastSeen's period in a shared state, and otherwise 0.
 	spareWhileQuiet int64
+	local           localShare // zero until an outage needs it
 }
 
 // spareGrants returns the spare permits of a state of either kind.
@@ -109,12 +110,14 @@ func (q *quietLimiters) stateFor(o outlook) *state {
 // markRecent follows a limiter's work. It counts the limiter among the recent ones, and has the oldest
 // of those give up their states. l.mu is held.
 func (l *sharedLimiter) markRecent() {
+	st := l.ownState()
+	if st.recent {
+		return
+	}
 	q := &l.limiters().quiet
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if st := l.ownState(); !st.recent {
-		st.recent, q.recent = true, append(q.recent, l)
-	}
+	st.recent, q.recent = true, append(q.recent, l)
 	for tries := 2; tries > 0 && len(q.recent) > recentLimiters; tries-- {
 		oldest := q.recent[0]
 		q.recent[0], q.recent = nil, q.recent[1:]
@@ -133,7 +136,7 @@ func (l *sharedLimiter) giveUpState() {
 	l.addSpare(grant{}) // which drops those that have lapsed
 	st := l.state()
 	st.recent = false
-	if st.scheduled || st.waiting > 0 || st.local != nil || st.lastSeen.used > math.MaxUint32 {
+	if st.scheduled || st.waiting > 0 || st.lastSeen.used > math.MaxUint32 {
 		return
 	}
 	o := st.outlook

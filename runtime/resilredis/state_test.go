@@ -62,6 +62,33 @@ func TestQuietKeysKeepSparePermitsInLittleMemory(t *testing.T) {
 	})
 }
 
+func TestKeysUsedInAnOutageTakeLittleMemoryAndAreReported(t *testing.T) {
+	const early, keys = 4000, 15_600
+	link := newProxy(t, redistest.Start(t).Addr)
+	link.setDown(true)
+	r := newReplica(t, link.addr)
+	p := r.oncePerKey("localShare=100")
+	awaitLoss(t, r)
+	want := func(p *resil.Pipeline, want error) func(int) {
+		return func(key int) {
+			if err := call(t.Context(), p, longKey(key)); !errors.Is(err, want) {
+				t.Errorf("key %d: got %v, want %v", key, err, want)
+			}
+		}
+	}
+	forEachKey(0, early, 4, want(p, nil))
+	before := heapInUse()
+	forEachKey(early, keys, 4, want(p, nil))
+	size := (heapInUse() - before) / (keys - early)
+	if t.Logf("%.0f bytes", size); size > 200 {
+		t.Errorf("a key takes %.0f bytes", size)
+	}
+	forEachKey(0, 100, 4, want(p, resil.ErrRateLimited))
+	link.setDown(false)
+	awaitRecovery(t, r)
+	forEachKey(50, 150, 4, want(newReplica(t, link.addr).oncePerKey(), resil.ErrRateLimited))
+}
+
 // There are more keys than states of their own, so the keys keep changing form.
 func TestKeysKeepTheirLimitsThroughReloadsAndAnOutage(t *testing.T) {
 	const keys, limit = 3000, 3
