@@ -113,7 +113,7 @@ func (l *layer) enter(ctx context.Context, f *frame, h *heldPermits, how entry) 
 			return ctx, err
 		}
 	}
-	if l.breaker != nil && !l.breaker.isInsideProbe(ctx) {
+	if l.breaker != nil && (l.breaker.machine.State() != breaker.HalfOpen || !l.breaker.isInsideProbe(ctx)) {
 		if h.permit, err = l.breaker.admit(ctx, f); err != nil {
 			p.noteRefusal(ctx, f, l.breaker)
 			return ctx, err

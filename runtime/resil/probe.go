@@ -22,9 +22,6 @@ func (cb *CircuitBreaker) markProbe(ctx context.Context, permit breaker.Permit) 
 
 // isInsideProbe reports whether ctx comes from a probe whose round is still undecided.
 func (cb *CircuitBreaker) isInsideProbe(ctx context.Context) bool {
-	if cb.machine.State() != breaker.HalfOpen {
-		return false
-	}
 	permit, marked := ctx.Value(probeKey{cb}).(breaker.Permit)
 	return marked && cb.machine.IsCurrent(permit)
 }
