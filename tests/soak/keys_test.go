@@ -89,6 +89,7 @@ func TestSoakBusyDaysAndIdleNights(t *testing.T) {
 		check(t, err)
 		defer reg.Log(slog.New(slog.DiscardHandler))()
 		w := newTenants(t, reg)
+		warmUpGoroutines(goroutines + keys/20)
 		var heaps []int64
 		for day := range 3 {
 			floodWithKeys(t, w)
@@ -108,6 +109,16 @@ func TestSoakBusyDaysAndIdleNights(t *testing.T) {
 		}
 		check(t, w.Send(t.Context(), user(0)))
 	})
+}
+
+// warmUpGoroutines has n goroutines alive at once. The Go runtime never frees its record of one, and how
+// many of the scopes' timers run together differs from day to day.
+func warmUpGoroutines(n int) {
+	var all sync.WaitGroup
+	for range n {
+		all.Go(func() { time.Sleep(time.Second) })
+	}
+	all.Wait()
 }
 
 // floodWithKeys sends more keys than a breaker or a cache keeps, past a breaker that must stay open.
