@@ -24,7 +24,9 @@ func TestAProbesOwnCallsAreNotRefused(t *testing.T) {
 		}
 		logIn := func(context.Context) error { return nil }
 		down := errors.New("down")
-		cb.TransitionTo(resil.StateOpen)
+		if err := cb.TransitionTo(resil.StateOpen); err != nil {
+			t.Fatal(err)
+		}
 
 		time.Sleep(2 * time.Minute)
 		var earlier context.Context
