@@ -68,7 +68,12 @@ func playSeeded(t *testing.T, seed uint64, policies []resil.Policy, do entryPoin
 			host := onHost(fmt.Sprint(random.IntN(3)))
 			other.Go(func() {
 				defer func() { step += fmt.Sprint(recover()) }()
-				step = fmt.Sprint(do(t.Context(), r.p, callees[random.IntN(len(callees))], fallbacks[random.IntN(len(fallbacks))], host))
+				chosen := callees[random.IntN(len(callees))]
+				afterOther := func(ctx context.Context) (int, error) {
+					time.Sleep(time.Nanosecond) // The call that has just freed the slot reports to the breaker first.
+					return chosen(ctx)
+				}
+				step = fmt.Sprint(do(t.Context(), r.p, afterOther, fallbacks[random.IntN(len(fallbacks))], host))
 			})
 			other.Wait()
 			for _, s := range r.reg.Snapshots() {
