@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -28,12 +29,17 @@ func forEachKey(first, end, goroutines int, use func(key int)) {
 
 func longKey(key int) resil.CallOption { return resil.Key("k", fmt.Sprintf("%036d", key)) }
 
+// heapInUse takes the least of several readings. Pools take two collections to empty, and a client
+// that keeps dialling makes buffers at any moment.
 func heapInUse() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // The second empties the pools.
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
+	least := math.Inf(1)
+	for range 8 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		least = min(least, float64(stats.HeapAlloc))
+	}
+	return least
 }
 
 // Two calls in quick succession leave a key with a high limit some spare permits.
