@@ -51,8 +51,15 @@ var (
 	writerPrefixes = strings.Fields(`Copy Fprint NewEncoder NewWriter Write`)
 )
 
-// effectsOf returns those of m's body, if it is declared in the user's code.
+// effectsOf returns those of m's body, if it is declared in the user's code. An interface's method has
+// several if it has them in an implementation beside it. Nothing is known of its other implementations.
 func (b *builder) effectsOf(m *method) effects {
+	if b.src.kind == InterfaceKind {
+		if slices.ContainsFunc(b.implementationsOf(m), func(decl *load.Decl) bool { return b.effectsOfBody(decl).count == several }) {
+			return effects{count: several}
+		}
+		return unknownCall
+	}
 	i := slices.IndexFunc(b.src.fns, func(fn *types.Func) bool { return fn.Name() == m.Name })
 	if i < 0 || b.src.kind != StructKind || !b.isOwn(b.src.fns[i].Pkg()) {
 		return unknownCall
@@ -66,12 +73,16 @@ func (b *builder) effectsOf(m *method) effects {
 	if !ok {
 		return unknownCall
 	}
-	if b.effects == nil {
-		b.effects = &effectCounter{program: b.program, counts: map[*load.Decl]effects{}, bodies: map[*load.File]*ast.File{}}
-	}
 	decl := methodNamed(b.program.Lookup(b.program.Source(fn.Pkg()), named.Obj().Name()), m.Name)
 	if decl == nil {
 		return unknownCall
+	}
+	return b.effectsOfBody(decl)
+}
+
+func (b *builder) effectsOfBody(decl *load.Decl) effects {
+	if b.effects == nil {
+		b.effects = &effectCounter{program: b.program, counts: map[*load.Decl]effects{}, bodies: map[*load.File]*ast.File{}}
 	}
 	if found := b.effects.ofFunction(decl); found.count < several || !b.effects.connectsFirst(decl) {
 		return found

@@ -148,6 +148,32 @@ func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
 	}
 }
 
+func TestAnInterfacesWriteGoesByTheImplementationsBesideIt(t *testing.T) {
+	wrapped := load(t, `import ("context"; "database/sql"; "net/http")
+		//resil:protect
+		type Shop interface {
+			Place(ctx context.Context) error
+			Refund(ctx context.Context) error
+			Notify(ctx context.Context) error
+		}
+		type shop struct { db *sql.DB; client *http.Client }
+		func (s *shop) Place(ctx context.Context) error { s.db.Exec(""); return s.Notify(ctx) }
+		func (s *shop) Refund(ctx context.Context) error { return s.Notify(ctx) }
+		func (s *shop) Notify(ctx context.Context) error { _, err := s.client.Do(nil); return err }
+
+		type audited struct { Shop; db *sql.DB }
+		func (a audited) Refund(ctx context.Context) error { a.db.Exec(""); return a.Shop.Refund(ctx) }
+
+		type unrelated struct { db *sql.DB }
+		func (u unrelated) Notify(context.Context) error { u.db.Exec(""); u.db.Exec(""); return nil }`)
+	want := map[string]string{"Place": settings.Refused, "Refund": settings.Refused, "Notify": settings.NoOtherWork}
+	for _, m := range wrapped[0].Methods {
+		if conditionOf(m) != want[m.Name] {
+			t.Errorf("%s has onlyIf=%s, want %s", m.Name, conditionOf(m), want[m.Name])
+		}
+	}
+}
+
 func TestOnlyAMethodsOwnDirectiveVouchesThatItMakesOneRequest(t *testing.T) {
 	wrapped := load(t, `import "context"
 		//resil:retry name=shop onlyIf=neverSent

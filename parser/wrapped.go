@@ -11,6 +11,7 @@ import (
 
 	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/parser/internal/directive"
+	"github.com/resilgen/resilgen/parser/internal/load"
 )
 
 // WrapperNames returns the names of the type and the constructor that are generated with a
@@ -47,6 +48,8 @@ type builder struct {
 	functions   map[string]*Method
 	fallingBack []*source
 	effects     *effectCounter // nil until a body is read
+	// implements says, of the types asked about so far, whether each may implement the interface.
+	implements map[*load.Decl]bool
 }
 
 // method is a Method with what the checks need.
