@@ -2,6 +2,7 @@ package calls
 
 import (
 	"errors"
+	"slices"
 	"testing"
 )
 
@@ -35,11 +36,16 @@ func TestContendersDoTheSameWork(t *testing.T) {
 func TestAllocations(t *testing.T) {
 	for _, path := range Paths() {
 		g, id := path.Ours(path.Backend), 0
-		got := testing.AllocsPerRun(2000, func() {
-			id++
-			_, _ = g.Get(t.Context(), id)
-		})
-		if got > path.Allocs {
+		// The median, since under the race detector a sync.Pool drops a quarter of what it is given.
+		counts := make([]float64, 501)
+		for i := range counts {
+			counts[i] = testing.AllocsPerRun(1, func() {
+				id++
+				_, _ = g.Get(t.Context(), id)
+			})
+		}
+		slices.Sort(counts)
+		if got := counts[len(counts)/2]; got > path.Allocs {
 			t.Errorf("%s: %v allocations a call, want at most %v", path.Name, got, path.Allocs)
 		}
 	}
