@@ -32,27 +32,27 @@ type outline struct {
 
 func outlineOf(documents []*document) outline {
 	o := outline{documents: len(documents)}
-	starts := make([]int, len(documents)+1)
+	starts, conditions := make([]int, len(documents)+1), make([]nameHash, len(documents))
 	for i, doc := range documents {
 		for f := range doc.root.all {
 			o.cleared = o.cleared || isRoot(f) && f.isEmptyMapping()
 		}
-		first, condition := len(o.holders), conditionOf(doc)
+		first := len(o.holders)
+		conditions[i] = conditionOf(doc)
 		o.add(0, doc.root, "")
 		for k := first; k < len(o.holders); k++ {
-			o.holders[k] += condition
+			o.holders[k] += conditions[i]
 		}
 		starts[i+1] = len(o.keys)
 	}
-	if last := len(documents) - 1; last > 0 && conditionOf(documents[last]) == 0 {
+	if last := len(documents) - 1; last > 0 && conditions[last] == 0 {
 		earlier := slices.Sorted(slices.Values(o.keys[:starts[last]]))
 		o.overrides = slices.ContainsFunc(o.keys[starts[last]:], func(key nameHash) bool {
 			_, found := slices.BinarySearch(earlier, key)
 			return found
 		})
 	}
-	for i, doc := range documents {
-		condition := conditionOf(doc)
+	for i, condition := range conditions {
 		for k := starts[i]; k < starts[i+1]; k++ {
 			o.keys[k] += condition
 		}
