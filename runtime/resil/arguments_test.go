@@ -14,7 +14,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -127,56 +126,6 @@ func TestTheLastAttemptMayGoOnReading(t *testing.T) {
 	reading.Wait()
 }
 
-func TestTheFirstAttemptCannotReadAFileThatHasBeenMoved(t *testing.T) {
-	file := fileHolding(t, "head:tail")
-	var earlier *os.File
-	twice(t, file, func(f *os.File) { earlier = f }, func(f *os.File) { _, _ = f.Read(make([]byte, len("head:"))) })
-	wantSame(t, "the first attempt's bytes", rest(earlier), "error")
-	_ = earlier.Close()
-	wantSame(t, "what is left", rest(file), "tail")
-}
-
-// Under the race detector this fails if the handle is taken away as ordinary code would take it.
-func TestAFirstAttemptThatReadsOnGetsAllOfAFileOrAnError(t *testing.T) {
-	text := strings.Repeat("text", 1000)
-	var reading sync.WaitGroup
-	defer reading.Wait()
-	twice(t, fileHolding(t, text), func(f *os.File) {
-		reading.Go(func() {
-			if got := rest(iotest.OneByteReader(f)); got != text && got != "error" {
-				t.Errorf("the first attempt took %d bytes for the whole", len(got))
-			}
-		})
-	}, func(f *os.File) { wantSame(t, "the second attempt's bytes", rest(f), text) })
-}
-
-func TestAnOnlyAttemptHasTheCallersFile(t *testing.T) {
-	file := fileHolding(t, "head:tail")
-	kept := resil.Keep(file)
-	given := kept.Use()
-	kept.Release()
-	_, _ = given.Read(make([]byte, len("head:")))
-	wantSame(t, "descriptor", given.Fd(), file.Fd())
-	wantSame(t, "what is left", rest(file), "tail")
-	_ = given.Close()
-	wantSame(t, "after Close", rest(file), "error")
-}
-
-func TestAStreamMayGoOnReadingTheFileOfALaterAttempt(t *testing.T) {
-	r, kept := newRig(t, resil.UseRetry("waitDuration=0")), resil.Keep(fileHolding(t, "text"))
-	stream, err := resil.Do(t.Context(), r.p, func(ctx context.Context) (io.ReadCloser, error) {
-		file := kept.Use()
-		if resil.Attempt(ctx) == 1 {
-			return nil, errUnwell
-		}
-		return file, nil
-	}, kept.Option())
-	kept.Release()
-	r.wantErr(err, nil)
-	wantSame(t, "bytes", rest(stream), "text")
-	r.wantErr(stream.Close(), nil)
-}
-
 func TestACalleeMayDropThePointerToADestination(t *testing.T) {
 	type query struct{ Into *[]int }
 	var rows []int
@@ -224,32 +173,6 @@ func TestOnlyTheLastAttemptClosesAReader(t *testing.T) {
 	wantSame(t, "bytes", rest(last), "text")
 	wantSame(t, "closing after the call, as net/http may", last.Close(), nil)
 	wantSame(t, "the file", rest(file), "error")
-}
-
-func TestFilesThatCannotBeOpenedAgain(t *testing.T) {
-	removed := func() *os.File {
-		f := fileHolding(t, "text")
-		if err := os.Remove(f.Name()); err != nil {
-			t.Skip(err)
-		}
-		return f
-	}
-	read := func(r io.Reader) { wantSame(t, "bytes", rest(r), "text") }
-	file := removed()
-	wantSame(t, "reasons", twice(t, io.Reader(file), func(r io.Reader) { _, _ = r.Read(make([]byte, 1)) }, read), "")
-	wantSame(t, "what is left", rest(file), "")
-
-	const changed = "a file has changed or cannot be opened again"
-	wantSame(t, "as an *os.File", twice(t, removed(), ignoring, ignoring), changed)
-	wantSame(t, "written to", twice(t, fileHolding(t, ""), func(f *os.File) { _, _ = f.WriteString("half") }, ignoring), changed)
-}
-
-func TestAFileOpenedAgainCanBeWrittenIfTheCallersCan(t *testing.T) {
-	file := fileHolding(t, "")
-	twice(t, file, ignoring, func(f *os.File) { _, _ = f.WriteString("down") })
-	_, _ = file.WriteString("load")
-	text, _ := os.ReadFile(file.Name())
-	wantSame(t, "content", string(text), "download")
 }
 
 type blockedSeeker struct{ io.Seeker }

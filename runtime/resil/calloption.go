@@ -61,11 +61,12 @@ type Argument[T any] struct {
 // same bytes, and destinations as they were. Where that cannot be had, the call is not repeated, and
 // [EventNotRepeated] says why. It looks at v, at its exported fields, and at what an interface holds.
 //
-// Attempts share no offset, since one may go on reading after it has failed, as net/http does after
-// an early answer. A *bytes.Reader, *strings.Reader or *io.SectionReader is copied. An *os.File is
-// opened again, and one that has changed ends the call. Any other io.Seeker gets a stand-in with its
-// ReadAt, Len, Stat and Name, which returns errors once the next attempt starts. A struct that holds
-// a reader is copied, and what the last attempt writes to it reaches the caller.
+// No attempt can move the next one's offset, though it may read on after failing, as net/http does after
+// an early answer. A *bytes.Reader, *strings.Reader or *io.SectionReader is copied. For an *os.File
+// each attempt gets another *os.File with the caller's descriptor, and for any other io.Seeker a
+// stand-in with its ReadAt, Len, Stat and Name. Both return errors once the next attempt starts. A
+// file that an attempt has closed is opened again, and one that has changed ends the call. A struct
+// that holds a reader is copied, and what the last attempt writes to it reaches the caller.
 //
 // What v points to, and a *[]T or a *map[K]V in its fields, is emptied again if it was empty. Such a
 // slice or map that had elements ends the call, since they may have been overwritten. So does a change

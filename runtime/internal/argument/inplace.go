@@ -53,8 +53,12 @@ func (u *unattended) Rewind(ctx context.Context) error {
 	const grace, pause, mostPauses = 100 * time.Millisecond, 25 * time.Millisecond, 20
 	time.Sleep(grace - time.Since(u.failed))
 	// A sendfile that waits for its peer stands still too, but holds the file.
-	if f, ok := u.reader.(*os.File); ok && !awaitReads(f) {
-		return errStillRead
+	if f, ok := u.reader.(*os.File); ok {
+		release, held := holdReads(f)
+		if !held {
+			return errStillRead
+		}
+		release()
 	}
 	last := int64(-1)
 	for range mostPauses {

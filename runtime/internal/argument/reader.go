@@ -24,7 +24,7 @@ func (s *state) visitReader(v reflect.Value, slot reflect.Type) part {
 	case *io.SectionReader:
 		return s.hold(&inMemory[io.SectionReader, *io.SectionReader]{original: r})
 	case *os.File:
-		if f := newFile(r, slot, s.how&Safe != 0); f != nil {
+		if f := newFile(r, s.how&Safe != 0); f != nil {
 			return s.hold(f)
 		}
 	case io.ReadSeeker:

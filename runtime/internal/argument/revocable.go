@@ -8,59 +8,64 @@ import (
 
 // A revocableFile is a second *os.File for an open file, which can be made to fail as if it had
 // been closed while the file stays open. Without it, a goroutine that an attempt has left behind
-// would read on from wherever the file is moved to, and take that for the rest of its body.
+// would take bytes from the next attempt, and both would send short bodies.
 //
 // An os.File is one pointer, which its package keeps so that the struct may be overwritten. A copy
-// shares the descriptor, the offset and the effect of Close.
-//
-// Package os has no ordered way to do this, since only Close makes a regular file fail. Each way
-// around it harms calls far commoner than the one that settle can miss. A stand-in is no *os.File.
-// A second descriptor must be closed, which ends record locks and any use after the call. Closing
-// the caller's file in place of moving it ends its locks too, and leaving it unmoved misplaces the
-// caller's next read or write.
+// shares the descriptor, the offset and the effect of Close. The plainer means harm healthy calls: a
+// stand-in is no *os.File, and a second descriptor must be closed, which ends record locks and any
+// use after the call.
 type revocableFile struct {
 	handle os.File
-	closed *os.File
-	// revokedAt is zero until the handle has been revoked.
-	revokedAt time.Time
+	open   *os.File
 }
 
-// newRevocableFile returns nil if the process has no descriptor to spare.
-func newRevocableFile(f *os.File) *revocableFile {
+func newRevocableFile(f *os.File) *revocableFile { return &revocableFile{handle: *f, open: f} }
+
+// revoke fails all later operations on the handle, and waits for those that have begun. If they do
+// not end within about a second, it leaves the handle working and returns false.
+func (r *revocableFile) revoke() bool {
+	const mostLooks, pause = 100, 10 * time.Millisecond
 	closed := closedFile()
 	if closed == nil {
-		return nil
+		return false
 	}
-	return &revocableFile{handle: *f, closed: closed}
+	r.overwrite(closed)
+	if isClosed(r.open) {
+		return true // Whatever still reads has the offset to itself.
+	}
+	for range mostLooks {
+		release, held := holdReads(r.open)
+		if !held {
+			break
+		}
+		quiet := !anyOperationBegun()
+		if release(); quiet {
+			return true
+		}
+		time.Sleep(pause)
+	}
+	r.restore()
+	return false
 }
 
-// revoke fails every operation on the handle that has not begun. A goroutine that is using the handle
-// sees the old pointer or the new one, and either will do.
+func (r *revocableFile) restore() { r.overwrite(r.open) }
+
+// overwrite may meet a goroutine that is using the handle, which sees the old pointer or the new one.
 //
 //go:norace
 //go:noinline
-func (r *revocableFile) revoke() {
-	if r.revokedAt.IsZero() {
-		r.handle, r.revokedAt = *r.closed, time.Now()
-	}
-}
+func (r *revocableFile) overwrite(with *os.File) { r.handle = *with }
 
-// settle gives a turn to a goroutine that was interrupted just after it had seen the old pointer. It
-// can make one more read, which has not begun, so [betweenReads] would not wait for it. Nothing shows
-// whether there is such a goroutine. The wait is in steps, so that a pause of the whole process does
-// not use it up.
-func (r *revocableFile) settle() {
-	const steps, step, longAgo = 5, 10 * time.Millisecond, 200 * time.Millisecond
-	if time.Since(r.revokedAt) < longAgo {
-		for range steps {
-			time.Sleep(step)
-		}
-	}
+// isClosed does not seek to find out, which on Windows would wait for a read.
+func isClosed(f *os.File) bool {
+	_, err := f.Stat()
+	return err != nil
 }
 
 var oneClosedFile atomic.Pointer[os.File]
 
-// closedFile returns the end of a pipe, since nothing can be opened by its name either.
+// closedFile returns the end of a pipe, since nothing can be opened by its name either. It returns nil
+// if the process has no descriptor to spare.
 func closedFile() *os.File {
 	if closed := oneClosedFile.Load(); closed != nil {
 		return closed
@@ -72,30 +77,4 @@ func closedFile() *os.File {
 	_, _ = r.Close(), w.Close()
 	oneClosedFile.Store(r)
 	return r
-}
-
-// betweenReads runs do while no read of f is under way, unless f is closed. A sendfile counts as one
-// read, and lasts as long as its peer likes.
-func betweenReads(f *os.File, do func()) {
-	if raw, err := f.SyscallConn(); err == nil {
-		_ = raw.Read(func(uintptr) bool {
-			do()
-			return true
-		})
-	}
-}
-
-// awaitReads reports whether the reads of f that have begun end within a second.
-func awaitReads(f *os.File) bool {
-	ended := make(chan struct{})
-	go func() {
-		betweenReads(f, func() {})
-		close(ended)
-	}()
-	select {
-	case <-ended:
-		return true
-	case <-time.After(time.Second):
-		return false
-	}
 }

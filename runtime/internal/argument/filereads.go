@@ -1,0 +1,88 @@
+package argument
+
+import (
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+// This file finds out whether anything can still move a file's offset. A read that is under way holds
+// the file's lock. One that has only begun, and may have been interrupted before it took that lock,
+// shows on its goroutine's stack and nowhere else.
+
+// holdReads waits for the read of f that is under way, and lets no other start until release. It gives
+// up after a second, since a sendfile counts as one read and lasts as long as its peer likes.
+func holdReads(f *os.File) (release func(), held bool) {
+	locked, released := make(chan struct{}), make(chan struct{})
+	go lockReads(f, locked, released)
+	select {
+	case <-locked:
+		return func() { close(released) }, true
+	case <-time.After(time.Second):
+		close(released)
+		return nil, false
+	}
+}
+
+func lockReads(f *os.File, locked chan<- struct{}, released <-chan struct{}) {
+	raw, err := f.SyscallConn()
+	if err == nil {
+		err = raw.Read(func(uintptr) bool {
+			close(locked)
+			<-released
+			return true
+		})
+	}
+	if err != nil { // The file is closed.
+		close(locked)
+	}
+}
+
+// oneLook keeps many failed calls from each holding every goroutine's stack at once.
+var oneLook sync.Mutex
+
+// anyOperationBegun reports whether some goroutine has begun to read, seek or close a file, and does
+// not hold its lock. Stacks do not say which file, but such a state seldom lasts a microsecond.
+func anyOperationBegun() bool {
+	oneLook.Lock()
+	defer oneLook.Unlock()
+	for room := runtime.NumGoroutine(); ; {
+		stacks := make([]runtime.StackRecord, room+room/8+8)
+		var complete bool
+		if room, complete = runtime.GoroutineProfile(stacks); complete {
+			return slices.ContainsFunc(stacks[:room], hasBegunOperation)
+		}
+	}
+}
+
+// The beginnings of the names of functions.
+var (
+	// plumbing is what stands between a method of os.File and the kernel.
+	plumbing = []string{"runtime.", "sync/atomic.", "internal/", "syscall.", "os."}
+	// pastLock is where a read waits once it has its file's lock.
+	pastLock = []string{"syscall.", "internal/syscall/", "internal/poll.(*pollDesc).wait"}
+)
+
+func hasBegunOperation(stack runtime.StackRecord) bool {
+	begun, locked := false, false
+	for frames, more := runtime.CallersFrames(stack.Stack()), true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		begins := func(prefix string) bool { return strings.HasPrefix(frame.Function, prefix) }
+		if !slices.ContainsFunc(plumbing, begins) {
+			return begun && !strings.HasSuffix(frame.Function, "/argument.lockReads")
+		}
+		switch frame.Function {
+		case "os.(*File).Seek": // It takes no lock.
+			return true
+		case "os.(*File).Read", "os.(*File).ReadFrom", "os.(*File).WriteTo", "os.(*File).Close", "os.(*rawConn).Read":
+			begun = !locked
+		default:
+			locked = locked || slices.ContainsFunc(pastLock, begins)
+		}
+	}
+	return begun
+}

@@ -1,0 +1,125 @@
+package argument
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"testing/iotest"
+	"time"
+)
+
+func fileHolding(tb testing.TB, text string) *os.File {
+	tb.Helper()
+	path := filepath.Join(tb.TempDir(), "file")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		tb.Fatal(err)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { _ = f.Close() })
+	return f
+}
+
+// awaitBegun waits until anyOperationBegun gives the answer.
+func awaitBegun(t *testing.T, want bool) {
+	t.Helper()
+	for limit := time.Now().Add(time.Minute); anyOperationBegun() != want; time.Sleep(time.Millisecond) {
+		if time.Now().After(limit) {
+			t.Fatalf("anyOperationBegun is never %v", want)
+		}
+	}
+}
+
+func TestAnOperationThatWaitsForItsFileHasBegun(t *testing.T) {
+	for name, operation := range map[string]func(*os.File){
+		"Read":    func(f *os.File) { _, _ = f.Read(make([]byte, 1)) },
+		"WriteTo": func(f *os.File) { _, _ = f.WriteTo(io.Discard) },
+		"ReadFrom": func(f *os.File) {
+			if to, err := os.Create(f.Name() + ".copy"); err == nil {
+				_, _ = to.ReadFrom(f)
+				_ = to.Close()
+			}
+		},
+		"a raw read, as in sendfile": func(f *os.File) {
+			if raw, err := f.SyscallConn(); err == nil {
+				_ = raw.Read(func(uintptr) bool { return true })
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := fileHolding(t, "text")
+			release, held := holdReads(f)
+			if !held {
+				t.Fatal("an idle file could not be held")
+			}
+			var running sync.WaitGroup
+			running.Go(func() { operation(f) })
+			awaitBegun(t, true)
+			release()
+			running.Wait()
+			awaitBegun(t, false)
+		})
+	}
+}
+
+func TestGoroutinesThatWaitForOtherThingsDoNotCount(t *testing.T) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	unread, blocked := io.Pipe()
+	copied, sent := fileHolding(t, "text"), fileHolding(t, "text")
+	release, _ := holdReads(sent)
+	var running sync.WaitGroup
+	running.Go(func() { _, _ = r.Read(make([]byte, 1)) })
+	running.Go(func() { _, _ = io.Copy(blocked, copied) })
+	if _, held := holdReads(sent); held { // It leaves a goroutine waiting for the lock.
+		t.Error("a file was held twice")
+	}
+	awaitBegun(t, false)
+	release()
+	_, _ = w.Close(), unread.Close()
+	running.Wait()
+	_ = r.Close()
+}
+
+func TestNothingMovesAFileOnceItsHandleIsRevoked(t *testing.T) {
+	f := fileHolding(t, strings.Repeat("text", 1<<18))
+	for round := range 200 {
+		lent := newRevocableFile(f)
+		var reading sync.WaitGroup
+		for range 1 + round%4 {
+			reading.Go(func() { _, _ = io.Copy(io.Discard, iotest.OneByteReader(&lent.handle)) })
+		}
+		time.Sleep(time.Duration(round) * time.Microsecond)
+		revoked := lent.revoke()
+		_ = seekTo(f, 0)
+		reading.Wait()
+		if offset, _ := position(f); revoked && offset != 0 {
+			t.Fatalf("round %d: the file moved to %d", round, offset)
+		}
+	}
+}
+
+func BenchmarkRevoke(b *testing.B) {
+	for _, goroutines := range []int{10, 10_000} {
+		b.Run(fmt.Sprint(goroutines, " goroutines"), func(b *testing.B) {
+			f, ended := fileHolding(b, "text"), make(chan struct{})
+			defer close(ended)
+			for range goroutines {
+				go func() { <-ended }()
+			}
+			for b.Loop() {
+				if !newRevocableFile(f).revoke() {
+					b.Fatal("an idle file was not revoked")
+				}
+			}
+		})
+	}
+}
