@@ -139,9 +139,8 @@ func TestStalledPoolRefusesItsQueue(t *testing.T) {
 		earlier []time.Duration
 		after   time.Duration
 	}{
-		"a new pool":       {"0", nil, 6 * time.Hour},
-		"a few quick jobs": {"0", quick(5), time.Hour},
-		"many quick jobs":  {"0", quick(50), 10 * time.Minute},
+		"a new pool":       {"0", nil, time.Minute},
+		"a few quick jobs": {"0", quick(5), time.Minute},
 		"one long job":     {"0", append(quick(50), time.Hour), 10 * time.Hour},
 		"a stated time":    {"3s", []time.Duration{time.Hour}, 3 * time.Second},
 	} {
@@ -162,6 +161,65 @@ func TestStalledPoolRefusesItsQueue(t *testing.T) {
 			if r.wantErr(r.deadlock(), resil.ErrPoolStalled); time.Since(start) > test.after {
 				t.Errorf("the next deadlock lasted %v", time.Since(start))
 			}
+		})
+	}
+}
+
+func TestDeadlockThroughStartedGoroutinesEndsWithinMinutes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		from := func(r *rig, call func() error) error {
+			return r.do(func(context.Context) (int, error) {
+				return 0, onAnotherGoroutine(func() error { return onAnotherGoroutine(call) })
+			})
+		}
+		var pools sync.WaitGroup
+		for i := range 20 {
+			outer, inner := newRig(t, threadPool("maxThreadPoolSize=1")), newRig(t, threadPool("maxThreadPoolSize=1"))
+			back := func() error { return outer.do(returning(nil)) }
+			through := func() error { return from(inner, back) }
+			if i%2 == 0 { // The second pool's own worker calls back.
+				through = func() error { return inner.do(func(context.Context) (int, error) { return 0, back() }) }
+			}
+			pools.Go(func() {
+				start := time.Now()
+				err := from(outer, through)
+				if !errors.Is(err, resil.ErrPoolStalled) || time.Since(start) > 2*time.Minute {
+					t.Errorf("got %v after %v", err, time.Since(start))
+				}
+			})
+			time.Sleep(7 * time.Second)
+		}
+		pools.Wait()
+	})
+}
+
+func TestLongJobsThatPassOnTheirContextAreNoStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		outer, inner := newRig(t, threadPool("maxThreadPoolSize=1")), newRig(t, threadPool("maxThreadPoolSize=1"))
+		var callers sync.WaitGroup
+		callers.Go(func() { inner.wantErr(inner.do(taking(time.Hour, nil)), nil) })
+		synctest.Wait()
+		for range 2 {
+			callers.Go(func() {
+				outer.wantErr(outer.do(func(ctx context.Context) (int, error) {
+					return 0, onAnotherGoroutine(func() error { return inner.doIn(ctx, returning(nil)) })
+				}), nil)
+			})
+		}
+		callers.Wait()
+	})
+}
+
+func TestQueueBehindAnUnknownJobWaitsLessAsJobsEnd(t *testing.T) {
+	for ended, after := range map[int]time.Duration{0: 6 * time.Hour, 5: time.Hour, 400: time.Minute} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newRig(t, threadPool("maxThreadPoolSize=1"))
+			for range ended {
+				r.wantErr(r.do(returning(nil)), nil)
+			}
+			job := r.hold()
+			r.wantAfter(after, func() error { return r.do(returning(nil)) }, resil.ErrPoolStalled)
+			r.wantErr(job.finish(nil), nil)
 		})
 	}
 }

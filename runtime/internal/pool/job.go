@@ -87,10 +87,15 @@ func (j *Job) admit(wait Wait) Outcome {
 		return Refused
 	case host != nil:
 		return j.awaitTurn(host, wait)
-	default:
+	case j.outer != nil:
 		return j.await(&p.queue, wait)
+	default:
+		return j.awaitAsOutsider(wait)
 	}
 }
+
+// awaitAsOutsider waits in the queue for a call that seems to be inside no job. A dump shows its name.
+func (j *Job) awaitAsOutsider(wait Wait) Outcome { return j.await(&j.pool.queue, wait) }
 
 // enclosing returns the nearest job of j's pool that j was made inside and that still runs, or nil.
 // pool.mu is held.

@@ -32,6 +32,7 @@ type Pool struct {
 	queue     line
 	turns     []*line // of the jobs whose nested calls take turns, oldest first
 	history   jobHistory
+	descent   descent
 
 	// waitsFor counts the calls from inside this pool's jobs that are queued in each other pool.
 	waitsFor map[*Pool]int

@@ -185,21 +185,26 @@ func TestNestedCallsEndAndLoseNoWorker(t *testing.T) {
 					t.Errorf("over the limit: %+v", s)
 				}
 				time.Sleep(time.Duration(r.IntN(3)))
-				var awaited sync.WaitGroup
-				for range r.IntN(1 + depth) {
-					seed, inner := r.Uint64(), context.Context(job)
-					if losesContexts && r.IntN(2) == 0 {
-						inner = t.Context()
+				pool.Work(job, func() {
+					var awaited sync.WaitGroup
+					for range r.IntN(1 + depth) {
+						seed, inner := r.Uint64(), context.Context(job)
+						if losesContexts && r.IntN(2) == 0 {
+							inner = t.Context()
+						}
+						[]*sync.WaitGroup{&all, &awaited, &awaited}[r.IntN(3)].Go(func() { call(inner, seed, depth-1) })
 					}
-					[]*sync.WaitGroup{&all, &awaited, &awaited}[r.IntN(3)].Go(func() { call(inner, seed, depth-1) })
-				}
-				awaited.Wait()
+					awaited.Wait()
+				})
 			}
 			for range 8 {
 				seed := r.Uint64()
 				all.Go(func() { call(t.Context(), seed, 3) })
 			}
-			all.Wait()
+			start := time.Now()
+			if all.Wait(); time.Since(start) >= time.Hour {
+				t.Errorf("seed %d: the calls took %v", seed, time.Since(start))
+			}
 			for _, p := range pools {
 				if s := p.Status(); s.Busy != 0 || s.Queued != 0 {
 					t.Errorf("seed %d, at rest: %+v", seed, s)

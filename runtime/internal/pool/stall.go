@@ -11,11 +11,12 @@ import (
 // that stands still for far longer than the pool's jobs take has stalled, and such waits in it end.
 //
 // A long job looks just like a deadlock. Refusing a call that would have been served is the worse
-// mistake, so the times are generous, and most so while little is known of the jobs.
+// mistake, so the time is generous while little is known of the jobs, unless a goroutine that a
+// worker started has been seen to queue.
 const (
 	// firstPatience is divided by one more than the number of jobs that have ended, down to leastPatience.
 	firstPatience = 6 * time.Hour
-	leastPatience = 10 * time.Minute
+	leastPatience = time.Minute
 	// longestJobs is how many times as long as the longest job so far a line may stand still.
 	longestJobs = 10
 )
@@ -38,7 +39,14 @@ func (p *Pool) patience() time.Duration {
 	if p.config.MaxStall > 0 {
 		return p.config.MaxStall
 	}
-	return max(firstPatience/time.Duration(1+p.history.ended), leastPatience, longestJobs*p.history.longest)
+	if p.descent.queued.Load() {
+		return p.usualPatience()
+	}
+	return max(firstPatience/time.Duration(1+p.history.ended), p.usualPatience())
+}
+
+func (p *Pool) usualPatience() time.Duration {
+	return max(leastPatience, longestJobs*p.history.longest)
 }
 
 // A line is the calls that wait for any of a pool's workers, or for that of one job. Pool.mu guards it.
@@ -97,7 +105,11 @@ func (p *Pool) checkProgress(l *line, w *stallWatch) {
 		return
 	}
 	now := p.clock.Now()
-	if now-w.movedAt >= p.patience() {
+	still := now - w.movedAt
+	if p.config.MaxStall == 0 && p.usualPatience() <= still && still < p.patience() {
+		p.lookForDescendants()
+	}
+	if still >= p.patience() {
 		p.history.lastStall = now
 		if l != &p.queue || !p.serveQueue(true) {
 			l.stalled, l.watch = true, nil
