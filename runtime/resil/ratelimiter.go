@@ -62,9 +62,12 @@ func (s *limiterSpec) create(id identity) instance {
 
 func (s *limiterSpec) update(in instance) {
 	rl := in.(*RateLimiter)
+	if shared := rl.shared.current.Load(); shared != nil && !s.shared {
+		rl.carryFromStore(*shared, &rl.local)
+	}
 	rl.spec.Store(s)
-	rl.local.Configure(s.rate, rl.clock.Now())
 	rl.share(s)
+	rl.local.Configure(s.rate, rl.clock.Now())
 	rl.updateKeys()
 }
 

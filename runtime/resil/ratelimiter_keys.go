@@ -80,14 +80,21 @@ func (rl *RateLimiter) pinLocal(key string) *localKey {
 	if e := rl.localKeys.Pin(key); e != nil {
 		return e
 	}
+	var former *sharedKey // A call can come before a reload has moved its key.
+	if rl.sharedKeys != nil {
+		former = rl.sharedKeys.Get(key)
+	}
 	return rl.localKeys.Add(key, rl.group.spec().room, func() *localKey {
 		e := keyed.WithOwnKey[keyPermits](key)
 		e.Value.Init(rl.specOf(key).rate, rl.clock.Now())
+		if former != nil {
+			rl.carryFromStore(former.Value, &e.Value.Limiter)
+		}
 		return e
 	})
 }
 
-// updateKeys applies new settings. Local counts stay while the store is used, in case it is left again.
+// updateKeys applies new settings.
 func (rl *RateLimiter) updateKeys() {
 	rl.localKeys.Update(func(e *localKey) { e.Value.Configure(rl.specOf(e.Key).rate, rl.clock.Now()) })
 	if rl.sharedKeys != nil {

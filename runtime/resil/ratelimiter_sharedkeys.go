@@ -18,7 +18,8 @@ type sharedKeys interface {
 	// need be, and returns nil if there is no room.
 	pin(key string, spec *limiterSpec) *sharedKey
 	Unpin(*sharedKey)
-	// configure applies new settings, and drops the keys that no longer use the store.
+	Get(key string) *sharedKey
+	// configure applies new settings, and moves keys with their counts to the store or from it.
 	configure()
 	Len() int
 	Entries() []*sharedKey
@@ -43,7 +44,7 @@ func (t *sharedKeyTable) pin(key string, spec *limiterSpec) *sharedKey {
 	if e := t.Pin(key); e != nil {
 		return e
 	}
-	g := t.limiter.group
+	g, former := t.limiter.group, t.limiter.localKeys.Get(key) // A call can come before a reload has moved its key.
 	return t.Add(key, g.spec().room, func() *sharedKey {
 		if latest := t.limiter.specOf(key); latest.usesStore() {
 			spec = latest
@@ -51,6 +52,9 @@ func (t *sharedKeyTable) pin(key string, spec *limiterSpec) *sharedKey {
 		// The link keeps the key, which therefore must not lie inside the entry: that could never be freed.
 		e := &sharedKey{Key: strings.Clone(key)}
 		e.Value = g.core.store.Limiter(new(g.identityOf(e.Key)).inStore(), spec.sharedRate())
+		if former != nil {
+			t.limiter.carryToStore(&former.Value.Limiter, e.Value)
+		}
 		if g.scope != g.core.scopes.root {
 			runtime.AddCleanup(e, share.Limiter.Close, e.Value) // Nobody closes a scope.
 		}
@@ -59,15 +63,44 @@ func (t *sharedKeyTable) pin(key string, spec *limiterSpec) *sharedKey {
 }
 
 func (t *sharedKeyTable) configure() {
-	var unwanted []string
+	var unwanted []*sharedKey
 	t.Update(func(e *sharedKey) {
 		if spec := t.limiter.specOf(e.Key); spec.usesStore() {
 			e.Value.Configure(spec.sharedRate())
 		} else {
-			unwanted = append(unwanted, e.Key)
+			unwanted = append(unwanted, e)
 		}
 	})
-	for _, key := range unwanted {
-		t.Delete(key)
+	for _, e := range unwanted {
+		t.moveOut(e)
 	}
+	if t.limiter.spec.Load().shared {
+		for _, local := range t.limiter.localKeys.Entries() {
+			t.moveIn(local)
+		}
+	}
+}
+
+// moveIn replaces a key's local permits with a link to the store.
+func (t *sharedKeyTable) moveIn(local *localKey) {
+	rl := t.limiter
+	if spec := rl.specOf(local.Key); spec.usesStore() {
+		if e := t.pin(local.Key, spec); e != nil {
+			rl.carryToStore(&local.Value.Limiter, e.Value) // The link may be older than the last local call.
+			t.Unpin(e)
+			rl.localKeys.Delete(local.Key)
+		}
+	}
+}
+
+// moveOut is the reverse of moveIn.
+func (t *sharedKeyTable) moveOut(e *sharedKey) {
+	rl := t.limiter
+	if rl.specOf(e.Key).rate.Limit > 0 && !e.Value.Idle() {
+		if local := rl.pinLocal(e.Key); local != nil {
+			rl.carryFromStore(e.Value, &local.Value.Limiter) // The entry may be older than the last shared call.
+			rl.localKeys.Unpin(local)
+		}
+	}
+	t.Delete(e.Key)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/runtime/internal/adapter/share"
+	"github.com/resilgen/resilgen/runtime/internal/limiter"
 )
 
 // Store shares rate limits and breaker states among the replicas of a program. Package resilredis
@@ -108,9 +109,27 @@ func (s *limiterSpec) sharedRate() share.Rate {
 
 // share ties the permits of calls without a key to the store, if s says so.
 func (rl *RateLimiter) share(s *limiterSpec) {
-	rl.shared.set(rl.group, s.usesStore(), func() share.Limiter { return rl.group.core.store.Limiter(rl.inStore(), s.sharedRate()) })
+	rl.shared.set(rl.group, s.usesStore(), func() share.Limiter {
+		shared := rl.group.core.store.Limiter(rl.inStore(), s.sharedRate())
+		rl.carryToStore(&rl.local, shared)
+		return shared
+	})
 	if shared := rl.shared.current.Load(); shared != nil {
 		(*shared).Configure(s.sharedRate())
+	}
+}
+
+// carryToStore has the store count what was spent locally, so that a change of store gives no second allowance.
+func (rl *RateLimiter) carryToStore(local *limiter.Limiter, shared share.Limiter) {
+	if store, ok := shared.(share.Handover); ok {
+		store.TakeOver(local.HandOver(rl.clock.Now()))
+	}
+}
+
+// carryFromStore is the reverse of carryToStore.
+func (rl *RateLimiter) carryFromStore(shared share.Limiter, local *limiter.Limiter) {
+	if store, ok := shared.(share.Handover); ok {
+		local.TakeOver(store.HandOver(), rl.clock.Now())
 	}
 }
 

@@ -273,7 +273,7 @@ func TestReloadMovesALimiterToTheStoreAndBack(t *testing.T) {
 	for _, step := range []struct {
 		store string
 		want  int
-	}{{"redis", 2}, {"local", 5}} {
+	}{{"redis", 2}, {"local", 0}} {
 		cfg, err := resil.NewConfig(resil.UseRateLimiter("name=api", "store="+step.store))
 		check(t, err)
 		check(t, r.Reload(cfg))

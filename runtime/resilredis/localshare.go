@@ -103,14 +103,24 @@ func (l *sharedLimiter) needsShare(h *health, now time.Duration) bool {
 	return h.dataLost && l.lastSeen().at(l.serverTime(now), l.rate()).start <= l.serverTime(h.rejoinedAt)+l.state().slack
 }
 
+// knownAt returns the ledger that Redis last gave, as it is at the given time, with the permits that have been
+// used alone since. It also returns their number. l.mu is held.
+func (l *sharedLimiter) knownAt(at micros) (known ledger, uncounted int64) {
+	known = l.lastSeen().at(at, l.rate())
+	if alone := l.state().local.unreported; at < alone.until && known.start <= at {
+		known.used, uncounted = min(known.used+alone.permits, known.limit), alone.permits
+	}
+	return known, uncounted
+}
+
 // shareLedger returns the ledger of the local share in the present outage. An outage starts with a
 // share of what its first period had left. l.mu is held.
-func (l *sharedLimiter) shareLedger(h *health) ledger {
-	local, seen := l.state().local, l.lastSeen()
-	switch {
-	case local.outage >= h.outage:
+func (l *sharedLimiter) shareLedger(h *health, now time.Duration) ledger {
+	if local := l.state().local; local.outage >= h.outage {
 		return local.ledger
-	case seen.used == 0:
+	}
+	seen, _ := l.knownAt(l.serverTime(now))
+	if seen.used == 0 {
 		return ledger{}
 	}
 	return ledger{start: seen.start, end: seen.end, limit: l.shareOf(seen.limit - seen.used)}
@@ -121,7 +131,7 @@ func (l *sharedLimiter) takeShare(h *health, n int64, now, latest time.Duration)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	timeLeft := max(latest-now, 0)
-	after, wait := l.shareLedger(h).take(n, l.serverTime(now), l.shareRate())
+	after, wait := l.shareLedger(h, now).take(n, l.serverTime(now), l.shareRate())
 	earned, full := l.earned(h, now)
 	if full && wait <= timeLeft || wait == 0 && after.used <= earned {
 		local := l.ownShare()
@@ -148,7 +158,7 @@ func (l *sharedLimiter) returnShare(r shareAnswer, n int64) {
 	}
 }
 
-// noteUsedAlone adds permits that takeShare has granted to those that Redis has not counted.
+// noteUsedAlone adds to the permits that Redis has not counted.
 func (l *sharedLimiter) noteUsedAlone(n int64, now time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -162,7 +172,7 @@ func (l *sharedLimiter) noteUsedAlone(n int64, now time.Duration) {
 // shareStatus describes the local share, as far as it is earned. l.mu is held.
 func (l *sharedLimiter) shareStatus(h *health, now time.Duration) share.Status {
 	at, r := l.serverTime(now), l.shareRate()
-	current := l.shareLedger(h).at(at, r)
+	current := l.shareLedger(h, now).at(at, r)
 	s := current.status(at, r)
 	if earned, full := l.earned(h, now); !full {
 		s.Limit, s.Balance = earned, min(s.Balance, earned-current.used)

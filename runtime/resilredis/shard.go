@@ -70,6 +70,8 @@ type shard struct {
 	wake         signal
 	// peerRestoredAt is when another replica last said that it was still reporting its counts.
 	peerRestoredAt atomic.Int64
+	// reportDue says that limiters have taken over local counts. It is set only on the main shard, which reports for all.
+	reportDue atomic.Bool
 
 	mu     sync.Mutex // orders the changes of health
 	health atomic.Pointer[health]
@@ -176,7 +178,9 @@ func (s *shard) supervise() {
 			continue
 		case !reached:
 		case h.mode == sharing:
-			pause = heartbeatEvery
+			if pause = heartbeatEvery; s.reportDue.Swap(false) {
+				s.reportAll(h)
+			}
 		case h.mode == alone:
 			if report(h.failed) {
 				s.recover(h)

@@ -86,12 +86,15 @@ type Limiter struct {
 	// mu is held for every change but Take's.
 	mu   sync.Mutex
 	used bool // before the balance was last refilled
+	// counted is what the balance would be if only the permits that a store knows of had been taken.
+	counted int64
 }
 
 // Init readies a zero Limiter, whose first period starts at the instant now.
 func (l *Limiter) Init(rate *Rate, now time.Duration) {
 	l.rate.Store(rate)
 	l.balance.Store(rate.Limit)
+	l.counted = rate.Limit
 	l.end.Store(int64(now + rate.Period))
 }
 
@@ -99,13 +102,14 @@ func (l *Limiter) read() account {
 	return account{l.rate.Load(), time.Duration(l.end.Load()), l.balance.Load()}
 }
 
-// write replaces the account that was read, unless Take has changed the balance since. The end comes
-// last, so that whoever sees a new period sees its balance too. l.mu is held.
-func (l *Limiter) write(old, next account) bool {
+// write replaces the account that was read with one of the instant now, unless Take has changed the balance
+// since. The end comes last, so that whoever sees a new period sees its balance too. l.mu is held.
+func (l *Limiter) write(old, next account, now time.Duration) bool {
 	if !l.balance.CompareAndSwap(old.balance, next.balance) {
 		return false
 	}
 	l.used = l.used || old.balance != old.Limit
+	l.counted = account{old.Rate, old.end, l.counted}.at(now).balance
 	l.end.Store(int64(next.end))
 	return true
 }
@@ -152,7 +156,7 @@ func (l *Limiter) Reserve(c *clock.Clock, n int64, maxWait time.Duration) (Reser
 		if wait > maxWait || wait == Never {
 			return Reservation{Wait: wait}, false
 		}
-		if a.balance -= n; l.write(old, a) {
+		if a.balance -= n; l.write(old, a, now) {
 			return Reservation{wait, n, a}, true
 		}
 	}
@@ -172,7 +176,7 @@ func (l *Limiter) Cancel(r Reservation) {
 		if own := r.after.inLastPeriod(); old.inLastPeriod() != own {
 			back = min(back, own) // Others stand behind it, so the earlier periods' part stays spent.
 		}
-		if a.balance = min(a.balance+back, a.Limit); l.write(old, a) {
+		if a.balance = min(a.balance+back, a.Limit); l.write(old, a, a.end-1) {
 			return
 		}
 	}
@@ -222,10 +226,14 @@ func (l *Limiter) Configure(rate *Rate, now time.Duration) {
 	for old := l.read(); *old.Rate != *rate; old = l.read() {
 		a := old.at(now)
 		a.end += rate.Period - a.Period
-		if !l.used && old.balance == old.Limit || old.Limit == 0 || rate.Limit == 0 {
+		anew := !l.used && old.balance == old.Limit || old.Limit == 0 || rate.Limit == 0
+		if anew {
 			a.balance = rate.Limit
 		}
-		if l.write(old, a) {
+		if l.write(old, a, now) {
+			if anew {
+				l.counted = a.balance
+			}
 			break
 		}
 	}

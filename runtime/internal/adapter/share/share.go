@@ -61,6 +61,20 @@ type Limiter interface {
 	Close()
 }
 
+// Handover is a Limiter that keeps the count when a reload moves a limit to the store or back.
+type Handover interface {
+	// TakeOver adds to the shared count what was spent without the store.
+	TakeOver(Spent)
+	// HandOver returns what this replica knows to be left. The link no longer reports the uncounted permits.
+	HandOver() Remainder
+}
+
+// Spent is the permits that the store has to count.
+type Spent = limiter.Spent
+
+// Remainder is what the store has left of a limit.
+type Remainder = limiter.Remainder
+
 // Breaker is one replica's link to a shared breaker.
 type Breaker interface {
 	breaker.Peers
