@@ -189,10 +189,14 @@ func (m *method) describe(asFallback bool) string {
 	}
 	for _, p := range m.guard.Policies {
 		switch p.Values.Text(settings.OnlyIfKey) {
-		case settings.NeverSent, settings.NoOtherWork:
-			doc += " It is repeated only if it was never sent."
+		case settings.NeverSent:
+			doc += " It is repeated only if it was never sent"
+			if p.ForTypesIn != nil {
+				doc += ", by an implementation that is known to make at most one request"
+			}
+			doc += "."
 		case settings.Refused:
-			doc += " It is not repeated once it has begun, since nothing would show what it has sent."
+			doc += " It is not repeated once it has begun, since it is not known to make at most one request."
 		}
 	}
 	for _, omission := range m.guard.Omitted {

@@ -7,30 +7,24 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/resilgen/resilgen/internal/clients"
 	"github.com/resilgen/resilgen/parser/internal/load"
 )
 
-// This file counts the calls in a method's body that may have an effect. A file or an open connection
-// is written without a context, so at run time nothing shows that such a call came before a failed dial.
-//
-// Bodies have no types, so names are followed to their declarations. A call that cannot be followed counts.
-
-// several is any number of effects above one.
-const several = 2
+// This file reads a method's body to learn whether it makes at most one request. A failed dial says
+// nothing of what came before it, so only such a write may be repeated.
 
 // effects is what some code may do outside the process.
-type effects struct {
-	count int // up to several
-	// opaque says that some call is not known to be a single request, and could do anything inside.
-	opaque bool
-}
+type effects int
 
-// unknownCall is the effects of a call that cannot be followed.
-var unknownCall = effects{count: 1, opaque: true}
+const (
+	noEffect effects = iota
+	// oneRequest is a call that has done nothing if it could not connect, unless its context's trace says so.
+	oneRequest
+	anyEffects
+)
 
-func (e effects) plus(other effects) effects {
-	return effects{min(e.count+other.count, several), e.opaque || other.opaque}
-}
+func (e effects) plus(other effects) effects { return min(e+other, anyEffects) }
 
 var (
 	// inert holds the packages, with those under them, and the members of others, whose calls change
@@ -38,68 +32,41 @@ var (
 	inert = strings.Fields(`bytes cmp context crypto/hmac crypto/rand crypto/sha256 encoding/base64 encoding/hex errors fmt log maps math
 		net/url path regexp slices sort strconv strings sync time unicode
 		bufio.NewReader bufio.NewScanner bufio.NewWriter io.Copy io.Discard io.LimitReader io.ReadAll io.ReadFull io.WriteString
-		encoding/json.Marshal encoding/json.NewDecoder encoding/json.NewEncoder encoding/json.Unmarshal
-		net.JoinHostPort os.Getenv net/http.Header net/http.NewRequest net/http.NewRequestWithContext net/http.StatusText
-		github.com/google/uuid github.com/rs/zerolog go.opentelemetry.io/otel go.uber.org/zap
+		encoding/json.Marshal encoding/json.NewDecoder encoding/json.NewEncoder encoding/json.Unmarshal net.JoinHostPort os.Getenv os.Stderr
+		net/http.Header net/http.NewRequest net/http.NewRequestWithContext net/http.Request net/http.Response net/http.StatusText
+		github.com/google/uuid github.com/rs/zerolog go.opentelemetry.io/otel go.uber.org/zap google.golang.org/grpc/metadata
 		github.com/resilgen/resilgen/runtime/resil.Attempt`)
 	// containers holds the inert packages whose calls return the user's own values, which may be anything.
 	containers = strings.Fields(`cmp maps slices sync sync/atomic`)
-	// singleRequests holds the methods that have done nothing if they could not connect, but for an
-	// HTTP request that was redirected, which the runtime sees.
-	singleRequests = strings.Fields(`net/http.Client.Do net/http.DefaultClient.Do net.Dialer.DialContext crypto/tls.Dialer.DialContext`)
 	// writerPrefixes begin the names of the inert functions that write to their first argument.
 	writerPrefixes = strings.Fields(`Copy Fprint NewEncoder NewWriter Write`)
 )
 
-// effectsOf returns those of m's body, if it is declared in the user's code. An interface's method has
-// several if it has them in an implementation beside it. Nothing is known of its other implementations.
+// effectsOf returns those of m, or the worst of its implementations' if it is an interface's.
 func (b *builder) effectsOf(m *method) effects {
-	if b.src.kind == InterfaceKind {
-		if slices.ContainsFunc(b.implementationsOf(m), func(decl *load.Decl) bool { return b.effectsOfBody(decl).count == several }) {
-			return effects{count: several}
-		}
-		return unknownCall
+	// What runs may be a known client, whose requests are seen only through the context.
+	ofClient := anyEffects
+	if m.Context.Kind == PlainContext || m.Context.Kind == RequestContext {
+		ofClient = oneRequest
 	}
-	i := slices.IndexFunc(b.src.fns, func(fn *types.Func) bool { return fn.Name() == m.Name })
-	if i < 0 || b.src.kind != StructKind || !b.isOwn(b.src.fns[i].Pkg()) {
-		return unknownCall
-	}
-	fn := b.src.fns[i]
-	receiver := types.Unalias(fn.Signature().Recv().Type())
-	if pointer, ok := receiver.(*types.Pointer); ok {
-		receiver = types.Unalias(pointer.Elem())
-	}
-	named, ok := receiver.(*types.Named)
-	if !ok {
-		return unknownCall
-	}
-	decl := methodNamed(b.program.Lookup(b.program.Source(fn.Pkg()), named.Obj().Name()), m.Name)
-	if decl == nil {
-		return unknownCall
-	}
-	return b.effectsOfBody(decl)
-}
-
-func (b *builder) effectsOfBody(decl *load.Decl) effects {
 	if b.effects == nil {
 		b.effects = &effectCounter{program: b.program, counts: map[*load.Decl]effects{}, bodies: map[*load.File]*ast.File{}}
 	}
-	if found := b.effects.ofFunction(decl); found.count < several || !b.effects.connectsFirst(decl) {
-		return found
+	worst, receivers := noEffect, []*load.Decl{b.src.decl}
+	if b.src.kind == InterfaceKind {
+		worst, receivers = ofClient, b.implementations()
 	}
-	return unknownCall // The rest follows a connection, which the runtime sees.
-}
-
-// methodNamed returns nil if the type, which may be nil, declares no such method.
-func methodNamed(typ *load.Decl, name string) *load.Decl {
-	if typ != nil {
-		for _, method := range typ.Methods() {
-			if method.Node.(*ast.FuncDecl).Name.Name == name {
-				return method
-			}
+	for _, typ := range receivers {
+		switch callee, _ := b.effects.findMember(referent{decl: typ}, m.Name, 0); {
+		case callee.isClient():
+			worst = max(worst, ofClient)
+		case callee.function() != nil && (callee.decl.Pkg.Main || b.src.kind == InterfaceKind):
+			worst = max(worst, b.effects.ofFunction(callee.decl))
+		default:
+			return anyEffects
 		}
 	}
-	return nil
+	return worst
 }
 
 type effectCounter struct {
@@ -108,79 +75,24 @@ type effectCounter struct {
 	bodies  map[*load.File]*ast.File
 }
 
-// A referent is what an expression stands for: a package's function, variable or type, or a member of
-// one. The zero value is something unknown.
-type referent struct {
-	pkg          *load.Package
-	name, member string
-	// harmless marks a built-in, and what a call returned whose effect has been counted, such as a connection.
-	harmless bool
-	// opaque marks what one of the user's functions returned, whose methods are not followed.
-	opaque bool
-}
-
-func (r referent) isInert() bool {
-	return r.pkg != nil && slices.ContainsFunc(inert, func(entry string) bool {
-		return entry == r.pkg.Path+"."+r.name || !r.pkg.Main && strings.HasPrefix(r.pkg.Path+"/", entry+"/")
-	})
-}
-
-func (r referent) isSingleRequest() bool {
-	return r.pkg != nil && slices.Contains(singleRequests, r.pkg.Path+"."+r.name+"."+r.member)
-}
-
-func (r referent) isDial() bool { return r.isSingleRequest() && r.member == "DialContext" }
-
-// ofCalling returns the effects of one call. Code outside the user's modules is taken to have one.
-func (c *effectCounter) ofCalling(callee referent) effects {
-	switch {
-	case callee.harmless || callee.isInert():
-		return effects{opaque: callee.opaque && callee.member != "Close"}
-	case callee.pkg == nil:
-		return unknownCall
-	case !callee.pkg.Main:
-		return effects{count: 1, opaque: !callee.isSingleRequest()}
-	}
-	decl := c.program.Lookup(callee.pkg, callee.name)
-	switch {
-	case decl == nil:
-		return unknownCall
-	case callee.member == "" && decl.TypeSpec() != nil: // a conversion, unless the type is a function's
-		if _, isFunc := decl.TypeSpec().Type.(*ast.FuncType); isFunc {
-			return unknownCall
-		}
-		return effects{}
-	case callee.member == "":
-		return c.ofFunction(decl)
-	}
-	if method := methodNamed(decl, callee.member); method != nil {
-		return c.ofFunction(method)
-	}
-	return unknownCall
-}
-
 func (c *effectCounter) ofFunction(decl *load.Decl) effects {
 	if _, known := c.counts[decl]; !known {
-		c.counts[decl] = effects{count: several} // It stays so for a function that calls itself.
-		found := unknownCall
-		if fn := c.withBody(decl); fn != nil && fn.Body != nil {
-			found = (&functionBody{c, decl, originsIn(fn)}).effectsIn(fn.Body)
+		c.counts[decl] = anyEffects // It stays so for a function that calls itself.
+		if f := c.bodyOf(decl); f != nil && f.connectsFirst() {
+			c.counts[decl] = oneRequest // The rest follows a connection, which the trace sees.
+		} else if f != nil {
+			c.counts[decl] = f.effectsIn(f.body)
 		}
-		c.counts[decl] = found
 	}
 	return c.counts[decl]
 }
 
 // connectsFirst reports whether a function's first effect is to dial with its own context, and it
 // returns at once if that fails.
-func (c *effectCounter) connectsFirst(decl *load.Decl) bool {
-	fn := c.withBody(decl)
-	if fn == nil || fn.Body == nil {
-		return false
-	}
-	f, statements := &functionBody{c, decl, originsIn(fn)}, fn.Body.List
-	first := slices.IndexFunc(statements, func(s ast.Stmt) bool { return f.effectsIn(s).count > 0 })
-	if first < 0 || first+1 == len(statements) || f.effectsIn(statements[first]) != (effects{count: 1}) {
+func (f *functionBody) connectsFirst() bool {
+	statements := f.body.List
+	first := slices.IndexFunc(statements, func(s ast.Stmt) bool { return f.effectsIn(s) != noEffect })
+	if first < 0 || first+1 == len(statements) || f.effectsIn(statements[first]) != oneRequest {
 		return false
 	}
 	assign, ok := statements[first].(*ast.AssignStmt)
@@ -188,7 +100,10 @@ func (c *effectCounter) connectsFirst(decl *load.Decl) bool {
 		return false
 	}
 	dial, ok := assign.Rhs[0].(*ast.CallExpr)
-	if !ok || !f.resolve(dial.Fun, 0).isDial() || len(dial.Args) == 0 || !f.isContext(dial.Args[0]) || len(f.origins[types.ExprString(dial.Args[0])]) > 1 {
+	if !ok {
+		return false
+	}
+	if callee := f.resolve(dial.Fun, 0); !callee.isClient() || !callee.decl.Pkg.Standard || callee.name != "DialContext" || !f.passesContext(dial, 0) {
 		return false
 	}
 	check, ok := statements[first+1].(*ast.IfStmt)
@@ -196,191 +111,179 @@ func (c *effectCounter) connectsFirst(decl *load.Decl) bool {
 		return false
 	}
 	_, returns := check.Body.List[len(check.Body.List)-1].(*ast.ReturnStmt)
-	return returns && f.effectsIn(check.Body).count == 0
-}
-
-// withBody returns nil unless decl is a function whose file can be read.
-func (c *effectCounter) withBody(decl *load.Decl) *ast.FuncDecl {
-	wanted, ok := decl.Node.(*ast.FuncDecl)
-	if !ok || decl.File.Annotated {
-		return wanted
-	}
-	if c.bodies[decl.File] == nil {
-		syntax, err := c.program.WithBodies(decl.Pkg, decl.File)
-		if err != nil || syntax == nil {
-			return nil
-		}
-		c.bodies[decl.File] = syntax
-	}
-	for _, node := range c.bodies[decl.File].Decls {
-		if fn, ok := node.(*ast.FuncDecl); ok && fn.Name.Name == wanted.Name.Name && load.Receiver(fn) == load.Receiver(wanted) {
-			return fn
-		}
-	}
-	return nil
-}
-
-type functionBody struct {
-	*effectCounter
-	decl    *load.Decl
-	origins map[string][]ast.Expr
-}
-
-// originsIn returns, for each name that a function declares or sets, the types and values that it is given.
-func originsIn(fn *ast.FuncDecl) map[string][]ast.Expr {
-	origins := map[string][]ast.Expr{}
-	unset := map[string]bool{} // the variables that have only been declared so far
-	add := func(name, origin ast.Expr) {
-		if name, ok := name.(*ast.Ident); ok {
-			origins[name.Name] = append(origins[name.Name], origin)
-		}
-	}
-	for node := range ast.Preorder(fn) {
-		switch node := node.(type) {
-		case *ast.Field:
-			for _, name := range node.Names {
-				add(name, node.Type)
-			}
-		case *ast.ValueSpec:
-			for _, name := range node.Names {
-				add(name, node.Type)
-				unset[name.Name] = node.Values == nil && len(origins[name.Name]) == 1
-			}
-		case *ast.AssignStmt:
-			for i, name := range node.Lhs {
-				text, value := types.ExprString(name), node.Rhs[min(i, len(node.Rhs)-1)]
-				if call, ok := value.(*ast.CallExpr); ok && types.ExprString(call.Fun) == text+".WithContext" {
-					continue // It stays what it was.
-				}
-				if unset[text] && node.Tok == token.ASSIGN {
-					origins[text] = nil
-				}
-				unset[text] = false
-				add(name, value)
-			}
-		case *ast.RangeStmt:
-			add(node.Key, nil)
-			add(node.Value, nil)
-		}
-	}
-	return origins
+	return returns && f.effectsIn(check.Body) == noEffect
 }
 
 func (f *functionBody) effectsIn(root ast.Node) (found effects) {
 	ast.Inspect(root, func(node ast.Node) bool {
 		switch node := node.(type) {
-		case *ast.ForStmt, *ast.RangeStmt:
-			if node != root {
+		case *ast.ForStmt, *ast.RangeStmt, *ast.FuncLit:
+			if node != root { // It may run more than once.
 				once := f.effectsIn(node)
 				found = found.plus(once).plus(once)
 				return false
 			}
 		case *ast.SendStmt:
-			found = found.plus(unknownCall)
+			found = anyEffects
+		case *ast.BranchStmt:
+			if node.Tok == token.GOTO {
+				found = anyEffects
+			}
 		case *ast.CallExpr:
-			found = found.plus(f.effectsOf(node, 0))
+			found = found.plus(f.effectsOf(node, f.resolve(node.Fun, 0)))
 		}
-		return true
+		return found != anyEffects
 	})
 	return found
 }
 
 // effectsOf returns those of a call itself, without the calls among its operands.
-func (f *functionBody) effectsOf(call *ast.CallExpr, depth int) effects {
-	switch ast.Unparen(call.Fun).(type) {
+func (f *functionBody) effectsOf(call *ast.CallExpr, callee referent) effects {
+	switch fun := ast.Unparen(call.Fun).(type) {
 	case *ast.FuncLit, *ast.ArrayType, *ast.MapType:
-		return effects{}
-	}
-	callee := f.resolve(call.Fun, depth)
-	begins := func(prefix string) bool { return strings.HasPrefix(callee.name, prefix) }
-	switch {
-	case len(call.Args) == 0:
-		if method, ok := call.Fun.(*ast.SelectorExpr); ok && (method.Sel.Name == "Error" || method.Sel.Name == "String") {
-			return effects{}
-		}
-	case callee.isInert() && callee.member == "" && slices.ContainsFunc(writerPrefixes, begins):
-		writer := f.resolve(call.Args[0], depth)
-		writer.member = "Write"
-		return f.ofCalling(writer)
-	case callee.harmless && callee.member != "" && f.isContext(call.Args[0]):
-		return unknownCall // It is a request of its own, through a client or a transaction that a call returned.
-	}
-	return f.ofCalling(callee)
-}
-
-func (f *functionBody) isContext(expr ast.Expr) bool {
-	name, ok := expr.(*ast.Ident)
-	return ok && slices.ContainsFunc(f.origins[name.Name], func(origin ast.Expr) bool {
-		return origin != nil && types.ExprString(origin) == "context.Context"
-	})
-}
-
-// longestChain bounds the steps from a name to its declaration, which may go round in a circle.
-const longestChain = 12
-
-func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
-	if depth++; depth > longestChain {
-		return referent{}
-	}
-	switch e := expr.(type) {
-	case *ast.ParenExpr:
-		return f.resolve(e.X, depth)
-	case *ast.StarExpr:
-		return f.resolve(e.X, depth)
-	case *ast.UnaryExpr:
-		return f.resolve(e.X, depth)
-	case *ast.IndexExpr:
-		return f.resolve(e.X, depth)
-	case *ast.CompositeLit:
-		return f.resolve(e.Type, depth)
-	case *ast.CallExpr:
-		if name, ok := e.Fun.(*ast.Ident); ok && name.Name == "new" && len(e.Args) == 1 {
-			return f.resolve(e.Args[0], depth)
-		}
-		callee := f.resolve(e.Fun, depth)
-		if callee.isInert() && !slices.Contains(containers, callee.pkg.Path) {
-			return referent{pkg: callee.pkg, name: callee.name, member: "its result"}
-		}
-		// What a mere getter returns is unknown.
-		return referent{harmless: f.effectsOf(e, depth).count > 0, opaque: callee.pkg != nil && callee.pkg.Main}
-	case *ast.Ident:
-		if origins := f.origins[e.Name]; len(origins) == 1 {
-			return f.resolve(origins[0], depth)
-		} else if f.isContext(e) { // It has been set again, as by context.WithTimeout.
-			return referent{pkg: f.program.Import("context"), name: "Context"}
-		} else if origins != nil {
-			return referent{}
-		}
-		if decl := f.program.InScope(f.decl, e.Name); decl != nil {
-			return referent{pkg: decl.Pkg, name: e.Name}
-		}
-		return referent{harmless: e.Name != "any" && types.Universe.Lookup(e.Name) != nil}
+		return noEffect
 	case *ast.SelectorExpr:
-		if qualifier, ok := e.X.(*ast.Ident); ok && f.origins[qualifier.Name] == nil {
-			if pkg := f.program.Imported(f.decl, qualifier.Name); pkg != nil {
-				return referent{pkg: pkg, name: e.Sel.Name}
+		if len(call.Args) == 0 && (fun.Sel.Name == "Error" || fun.Sel.Name == "String") {
+			return noEffect
+		}
+	}
+	switch {
+	case f.follows(callee):
+		found := f.ofFunction(callee.decl)
+		if at, _ := f.contextParam(callee.decl); found == oneRequest && at >= 0 && !f.passesContext(call, at) {
+			return anyEffects
+		}
+		return found
+	case runsArgument(call, callee):
+		return anyEffects
+	case callee.inert != "":
+		if callee.writesToArgument() && len(call.Args) > 0 {
+			if writer := f.resolve(call.Args[0], 0); writer.inert == "" && !writer.harmless {
+				return anyEffects
 			}
 		}
-		return f.memberOf(f.resolve(e.X, depth), e.Sel.Name, depth)
+		return noEffect
+	case callee.harmless:
+		if callee.name != "" && len(call.Args) > 0 && f.resolve(call.Args[0], 0).inert == "context" {
+			return anyEffects // It is a request of its own, through a client or a transaction that a call returned.
+		}
+		return noEffect
+	case callee.isClient():
+		return f.ofClient(call, callee)
+	case callee.decl != nil && callee.decl.TypeSpec() != nil && !callee.isValue:
+		return noEffect // a conversion
 	}
-	return referent{}
+	return anyEffects
 }
 
-// memberOf returns the type of a field of one of the user's structs, or else the member by its name.
-func (f *functionBody) memberOf(owner referent, name string, depth int) referent {
-	if owner.pkg != nil && owner.pkg.Main {
-		decl := f.program.Lookup(owner.pkg, owner.name)
-		if owner.member != "" || decl == nil || decl.TypeSpec() == nil {
-			return referent{}
-		}
-		if structure, ok := decl.TypeSpec().Type.(*ast.StructType); ok {
-			for _, field := range structure.Fields.List {
-				if slices.ContainsFunc(field.Names, func(id *ast.Ident) bool { return id.Name == name }) {
-					return (&functionBody{effectCounter: f.effectCounter, decl: decl}).resolve(field.Type, depth)
-				}
-			}
+// ofClient returns the effects of a call into a known client.
+func (f *functionBody) ofClient(call *ast.CallExpr, callee referent) effects {
+	switch standard := callee.decl.Pkg.Standard; {
+	case standard && (strings.HasPrefix(callee.name, "Dial") || callee.name == "Get" || callee.name == "Head"):
+		return oneRequest // A dial has no first half to miss, and a GET may be sent again.
+	case f.passesContext(call, 0):
+		return oneRequest
+	case !standard && callee.function() != nil && callee.function().Recv == nil:
+		if at, _ := f.contextParam(callee.decl); at < 0 {
+			return noEffect // a helper, such as aws.String
 		}
 	}
-	owner.member = name
-	return owner
+	return anyEffects
+}
+
+// runsArgument reports whether a library is given a function to run, other than a literal, whose body is read in place.
+func runsArgument(call *ast.CallExpr, callee referent) bool {
+	name := callee.name
+	runs := strings.HasSuffix(name, "Func") || name == "ForEachRow" || callee.inert == "sync" && (name == "Do" || name == "Go")
+	if !runs || len(call.Args) == 0 {
+		return false
+	}
+	_, isLiteral := call.Args[len(call.Args)-1].(*ast.FuncLit)
+	return !isLiteral
+}
+
+func (r referent) writesToArgument() bool {
+	if r.isValue {
+		return r.name == "WriteTo" || r.name == "Write" && r.inert == "net/http"
+	}
+	return slices.ContainsFunc(writerPrefixes, func(prefix string) bool { return strings.HasPrefix(r.name, prefix) })
+}
+
+// isClient reports whether r is a function or a method of a known client.
+func (r referent) isClient() bool {
+	return r.decl != nil && clients.Known(r.decl.Pkg.Path) && (r.function() != nil || r.isConnection())
+}
+
+// isConnection reports whether r is the interface through which every generated gRPC client calls.
+func (r referent) isConnection() bool {
+	return r.decl != nil && r.decl.Pkg.Path == "google.golang.org/grpc" && r.decl.TypeSpec() != nil && r.decl.TypeSpec().Name.Name == "ClientConnInterface"
+}
+
+// follows reports whether callee is a function whose body is read: one of the user's, or of the package being read.
+func (f *functionBody) follows(callee referent) bool {
+	return callee.function() != nil && (callee.decl.Pkg.Main || callee.decl.Pkg == f.decl.Pkg)
+}
+
+// contextParam returns the index and the name of the parameter that brings a function its context, or -1.
+func (c *effectCounter) contextParam(decl *load.Decl) (at int, name string) {
+	for _, wanted := range []string{"context.Context", "net/http.Request"} {
+		at = 0
+		for _, field := range decl.Node.(*ast.FuncDecl).Type.Params.List {
+			if param := c.scopeOf(decl).resolve(field.Type, 0); param.inert+"."+param.name == wanted && field.Names != nil {
+				return at, field.Names[0].Name
+			}
+			at += len(field.Names)
+		}
+	}
+	return -1, ""
+}
+
+func (f *functionBody) passesContext(call *ast.CallExpr, at int) bool {
+	return at >= 0 && at < len(call.Args) && f.hasContext(call.Args[at])
+}
+
+// hasContext reports whether expr is the function's own context, or a context or a request made from that.
+func (f *functionBody) hasContext(expr ast.Expr) bool {
+	if f.asking[expr] {
+		return true // In ctx = context.WithValue(ctx, …), the variable's other origins decide.
+	}
+	f.asking[expr] = true
+	defer delete(f.asking, expr)
+	switch e := expr.(type) {
+	case *ast.Ident:
+		origins := f.origins[e.Name]
+		if given := f.origins[e.Name+withContext]; given != nil && len(origins) == 1 {
+			origins = given
+		} else if e.Name == f.context {
+			return !slices.ContainsFunc(origins[1:], f.lacksContext)
+		}
+		return origins != nil && !slices.ContainsFunc(origins, f.lacksContext)
+	case *ast.CallExpr:
+		callee := f.resolve(e.Fun, 0)
+		if f.follows(callee) {
+			at, _ := f.contextParam(callee.decl)
+			return f.passesContext(e, at) && f.returnsContext(callee.decl)
+		}
+		if method, ok := e.Fun.(*ast.SelectorExpr); ok && callee.inert == "net/http" && callee.name == "Context" {
+			return f.hasContext(method.X)
+		}
+		return callee.inert != "" && f.passesContext(e, 0)
+	}
+	return false
+}
+
+func (f *functionBody) lacksContext(expr ast.Expr) bool { return !f.hasContext(expr) }
+
+// returnsContext reports whether a function's first result has its context, unless it is nil.
+func (f *functionBody) returnsContext(decl *load.Decl) bool {
+	if f.ofFunction(decl) != noEffect { // That includes one that calls itself.
+		return false
+	}
+	callee := f.bodyOf(decl)
+	for node := range ast.Preorder(callee.body) {
+		if s, ok := node.(*ast.ReturnStmt); ok && (s.Results == nil || types.ExprString(s.Results[0]) != "nil" && callee.lacksContext(s.Results[0])) {
+			return false
+		}
+	}
+	return true
 }

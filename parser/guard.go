@@ -145,7 +145,8 @@ func (b *builder) readOrder(active directives, g *Guard) {
 // policy makes one use of a policy. m is nil for the balancer, which belongs to the type.
 func (b *builder) policy(a *annotation, m *method) *Policy {
 	a.affects(a.verb())
-	p := &Policy{Kind: a.policy, Pos: a.pos(), Instance: a.values.Text("name"), Values: b.valuesFor(a, m)}
+	p := &Policy{Kind: a.policy, Pos: a.pos(), Instance: a.values.Text("name"), Values: a.values}
+	b.limitRepeats(p, a, m)
 	if p.Named = p.Instance != ""; !p.Named {
 		if p.Instance = a.src.qualify(""); m != nil && (!a.isPart || a.onMethod) {
 			p.Instance = a.src.qualify(m.Name)

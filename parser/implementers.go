@@ -5,50 +5,54 @@ import (
 	"go/types"
 	"slices"
 
+	"github.com/resilgen/resilgen/internal/clients"
 	"github.com/resilgen/resilgen/parser/internal/load"
 )
 
-// methodsByName holds the types of a package that declare a method of each name. It leaves out
-// test files, so that a fake does not change a wrapper.
-type methodsByName map[string][]*load.Decl
+// homePackages returns those in which an interface's implementations are read: its own, and those
+// of the interfaces that it names or embeds. A known client's need no reading.
+func (src *source) homePackages(found []*load.Package) []*load.Package {
+	if pkg := src.decl.Pkg; !slices.Contains(found, pkg) && !clients.Known(pkg.Path) {
+		found = append(found, pkg)
+	}
+	for _, embedded := range src.embeds {
+		found = embedded.homePackages(found)
+	}
+	return found
+}
 
-func (r *reader) methodsIn(pkg *load.Package) methodsByName {
-	if r.declared[pkg] == nil {
-		index := methodsByName{}
-		for _, name := range r.program.Names(pkg) {
-			typ := r.program.Lookup(pkg, name)
-			for _, method := range typ.Methods() {
-				if name := method.Node.(*ast.FuncDecl).Name.Name; !method.File.IsTest() {
-					index[name] = append(index[name], typ)
-				}
+// homePaths returns the paths that package reflect may give for the home packages.
+func (src *source) homePaths() (paths []string) {
+	for _, pkg := range src.homePackages(nil) {
+		if paths = append(paths, pkg.Path); pkg.Name == "main" {
+			paths = append(paths, pkg.Name)
+		}
+	}
+	return paths
+}
+
+// implementations returns the types of the home packages that may implement the interface. It leaves
+// out test files, so that a fake does not change a wrapper.
+func (b *builder) implementations() []*load.Decl {
+	if b.implementers != nil {
+		return b.implementers
+	}
+	b.implementers = []*load.Decl{}
+	for _, pkg := range b.src.homePackages(nil) {
+		for _, name := range b.program.Names(pkg) {
+			if typ := b.program.Lookup(pkg, name); typ.TypeSpec() != nil && !typ.File.IsTest() && b.mayImplement(typ) {
+				b.implementers = append(b.implementers, typ)
 			}
 		}
-		r.declared[pkg] = index
 	}
-	return r.declared[pkg]
+	return b.implementers
 }
 
-// implementationsOf returns the bodies, in the interface's own package, that may run for its method m.
-// Those types are not checked, so it goes by the names of their methods.
-func (b *builder) implementationsOf(m *method) (bodies []*load.Decl) {
-	index := b.methodsIn(b.src.decl.Pkg)
-	if b.implements == nil {
-		b.implements = map[*load.Decl]bool{}
-	}
-	for _, typ := range index[m.Name] {
-		if _, known := b.implements[typ]; !known {
-			lacks := func(fn *types.Func) bool { return !slices.Contains(index[fn.Name()], typ) }
-			b.implements[typ] = embedsAny(typ) || !slices.ContainsFunc(b.src.fns, lacks)
-		}
-		if b.implements[typ] {
-			bodies = append(bodies, methodNamed(typ, m.Name))
-		}
-	}
-	return bodies
-}
-
-// embedsAny reports whether a type may have methods that it does not declare.
-func embedsAny(typ *load.Decl) bool {
-	structure, ok := typ.TypeSpec().Type.(*ast.StructType)
-	return ok && slices.ContainsFunc(structure.Fields.List, func(field *ast.Field) bool { return field.Names == nil })
+// mayImplement goes by the names of the methods and their numbers of parameters, since the type is not checked.
+func (b *builder) mayImplement(typ *load.Decl) bool {
+	_, isStruct := typ.TypeSpec().Type.(*ast.StructType)
+	return (isStruct || typ.Methods() != nil) && !slices.ContainsFunc(b.src.fns, func(fn *types.Func) bool {
+		member, mayHave := b.effects.findMember(referent{decl: typ}, fn.Name(), 0)
+		return !mayHave || member.function() != nil && member.function().Type.Params.NumFields() != fn.Signature().Params().Len()
+	})
 }

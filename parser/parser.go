@@ -152,14 +152,13 @@ type reader struct {
 	// reusable holds the types known to have nothing one-shot in them.
 	reusable    map[types.Type]bool
 	resultKinds streams.Classifier
-	declared    map[*load.Package]methodsByName
 }
 
 func (r *run) newReader(loader *load.Loader, variant *load.Package) *reader {
 	return &reader{
 		run: r, program: loader.NewProgram(variant), sources: map[*load.Decl]*source{},
 		docs: map[*load.File]map[*ast.TypeSpec]*ast.CommentGroup{}, claimed: map[*ast.Comment]bool{},
-		reusable: map[types.Type]bool{}, declared: map[*load.Package]methodsByName{},
+		reusable: map[types.Type]bool{},
 	}
 }
 

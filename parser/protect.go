@@ -87,23 +87,19 @@ func (b *builder) withParts(m *method, active directives) (directives, []Omissio
 	return active, omitted
 }
 
-// valuesFor returns a directive's values for one method. On a method, onlyIf=neverSent is the user's word
-// that it makes one request. On a type it says nothing of any one method, and so becomes as strict as that needs.
-func (b *builder) valuesFor(a *annotation, m *method) settings.Values {
-	onlyIf := a.values.Text(settings.OnlyIfKey)
-	if onlyIf != settings.NoOtherWork && (onlyIf != settings.NeverSent || !a.onType()) {
-		return a.values
+// limitRepeats keeps a type's onlyIf=neverSent only for a method that is known to make at most one
+// request. On a method, or with its name in full, the setting is the user's word for that.
+func (b *builder) limitRepeats(p *Policy, a *annotation, m *method) {
+	switch {
+	case a.values.Text(settings.OnlyIfKey) != settings.NeverSent || !a.onType() || a.namesInFull(m.Name):
+	case b.effectsOf(m) == anyEffects:
+		stricter := *a
+		stricter.values = maps.Clone(a.values)
+		stricter.imply(settings.OnlyIfKey, settings.Refused)
+		p.Values = stricter.values
+	case b.src.kind == InterfaceKind:
+		p.ForTypesIn = b.src.homePaths()
 	}
-	switch found := b.effectsOf(m); {
-	case m.Context.Kind != PlainContext && m.Context.Kind != RequestContext, found.count == several:
-		onlyIf = settings.Refused // The runtime sees other work only through the context.
-	case found.count == 0 || found.opaque:
-		onlyIf = settings.NoOtherWork
-	}
-	stricter := *a
-	stricter.values = maps.Clone(a.values)
-	stricter.imply(settings.OnlyIfKey, onlyIf)
-	return stricter.values
 }
 
 // sendsRequest reports whether m is shaped like an HTTP client's Do, so that the request says what

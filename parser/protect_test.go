@@ -59,7 +59,7 @@ func TestWhichMethodsPlainlyRead(t *testing.T) {
 	}
 }
 
-func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
+func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 	const post = `req, err := http.NewRequestWithContext(ctx, "POST", s.url("a"), bytes.NewReader([]byte(strings.ToLower("A"))))
 		if err != nil { return errors.New(err.Error()) }
 		req.Header.Set("a", fmt.Sprint(len("a"), kind(1)))
@@ -69,6 +69,7 @@ func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
 		return json.NewDecoder(resp.Body).Decode(new(int))`
 	const timed = "ctx, cancel := context.WithTimeout(ctx, 1); defer cancel(); if ctx.Err() != nil { return ctx.Err() }\n"
 	const dial = `_, err := s.dialer.DialContext(ctx, "tcp", "shop:1");`
+	const do = "\n_, err := s.client.Do(req); return err"
 	const then = "\nreturn s.send(ctx)"
 	cases := []struct{ want, body string }{
 		{settings.NeverSent, post},
@@ -78,14 +79,14 @@ func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
 		{settings.NeverSent, timed + then},
 		{settings.NeverSent, `_, err := new(net.Dialer).DialContext(ctx, "tcp", "shop:1"); return err`},
 		{settings.NeverSent, `conn, err := s.open(ctx); defer conn.Close(); return err`},
-		{settings.NoOtherWork, `conn, err := s.open(ctx); conn.Write(nil); return err`},
-		{settings.NoOtherWork, `return s.db.QueryRowContext(ctx, "").Scan()`},
-		{settings.NoOtherWork, timed + `return s.next.Place(ctx)`},
-		{settings.NoOtherWork, `return nil`},
+		{settings.NeverSent, `conn, err := s.open(ctx); conn.Write(nil); return err`},
+		{settings.Refused, `return s.db.QueryRowContext(ctx, "").Scan()`},
+		{settings.Refused, timed + `return s.next.Place(ctx)`},
+		{settings.NeverSent, `return nil`},
 		{settings.NeverSent, `var conn net.Conn; var err error; conn, err = s.dialer.DialContext(ctx, "", ""); conn.Write(nil); return err`},
 		{settings.NeverSent, strings.Replace(post, "req.Header", "req = req.WithContext(ctx); req.Header", 1)},
 		{settings.Refused, `var conn net.Conn; conn = s.conn; conn.Write(nil)` + then},
-		{settings.NoOtherWork, dial + `if err != nil { return err }; s.journal.add()` + then},
+		{settings.NeverSent, dial + `if err != nil { return err }; s.journal.add()` + then},
 		{settings.Refused, dial + `s.journal.add(); return err`},
 		{settings.Refused, dial + `if err != nil { s.journal.add(); return err }` + then},
 		{settings.Refused, dial + `if err != nil { slog.Info("a") }; s.journal.add(); return err`},
@@ -101,7 +102,7 @@ func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
 		{settings.Refused, `fmt.Fprintln(s.conn)` + then},
 		{settings.Refused, `json.NewEncoder(s.conn).Encode(1)` + then},
 		{settings.Refused, `s.db.Exec("")` + then},
-		{settings.Refused, `s.db.ExecContext(context.WithoutCancel(ctx), "")` + then},
+		{settings.Refused, `s.db.ExecContext(context.WithoutVoid(ctx), "")` + then},
 		{settings.Refused, `s.journal.add()` + then},
 		{settings.Refused, `s.hook()` + then},
 		{settings.Refused, `s.jobs <- 1` + then},
@@ -109,9 +110,36 @@ func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
 		{settings.Refused, `return both(ctx, s)`},
 		{settings.Refused, `return s.again(ctx)`},
 		{settings.Refused, `for range 2 { if err := s.send(ctx); err != nil { return err } }; return nil`},
+		{settings.NeverSent, `s.Lock(); defer s.Unlock(); s.n++; s.seen = append(s.seen, "a"); total.Add(1); time.Sleep(1); return s.errs[0]`},
+		{settings.NeverSent, `s.Mutex.Lock(); atomic.AddInt32(new(int32), 1); select { case <-ctx.Done(): case <-time.After(1): }; return ctx.Err()`},
+		{settings.NeverSent, `resp, err := s.client.Get("a"); defer func() { resp.Body.Close() }(); return err`},
+		{settings.NeverSent, `conn, err := net.Dial("tcp", "shop:1"); conn.Close(); return err`},
+		{settings.NeverSent, `req, _ := http.NewRequest("POST", "a", nil); req = req.WithContext(ctx)` + do},
+		{settings.NeverSent, `req, _ := http.NewRequest("POST", "a", nil); _, err := http.DefaultClient.Do(req.WithContext(ctx)); return err`},
+		{settings.NeverSent, `req, _ := s.request(ctx); req.Header.Set("a", "b")` + do},
+		{settings.NeverSent, `req, _ := s.request(ctx); resp, err := s.do(req); resp.Body.Close(); return err`},
+		{settings.NeverSent, `req, _ := s.request(ctx); _, err := shared.Do(req); return err`},
+		{settings.Refused, `req, _ := http.NewRequest("POST", "a", nil)` + do},
+		{settings.Refused, `req, _ := http.NewRequest("POST", "a", nil); _, err := s.do(req); return err`},
+		{settings.Refused, `req, _ := s.request(context.Background())` + do},
+		{settings.Refused, `req, _ := s.blindRequest(ctx)` + do},
+		{settings.Refused, `req, _ := s.request(ctx); req = req.WithContext(context.TODO())` + do},
+		{settings.Refused, `ctx = context.Background(); req, _ := s.request(ctx)` + do},
+		{settings.Refused, `req, _ := s.request(ctx); req.Write(s.conn)` + do},
+		{settings.Refused, `req, _ := s.request(ctx); _, err := s.client.Transport.RoundTrip(req); return err`},
+		{settings.Refused, `_, err := s.client.Post("a", "", nil); return err`},
+		{settings.Refused, `return smtp.SendMail("a", nil, "b", nil, nil)`},
+		{settings.Refused, `return s.place(ctx)`},
+		{settings.Refused, `return send(s, ctx)`},
+		{settings.Refused, `s.once.Do(s.journal.add)` + then},
+		{settings.Refused, `encoder.Encode(1)` + then},
+		{settings.Refused, `new(bytes.Buffer).WriteTo(s.conn)` + then},
+		{settings.Refused, `again: if s.send(ctx) == nil { goto again }; return nil`},
 		{settings.Refused, `tx, _ := s.db.Begin(); _, err := tx.ExecContext(ctx, ""); return err`},
 	}
-	source := `import ("bytes"; "context"; "database/sql"; "encoding/json"; "errors"; "fmt"; "log/slog"; "net"; "net/http"; "os"; "strings"; "sync"; "sync/atomic")
+	source := `import ("bytes"; "context"; "database/sql"; "encoding/json"; "errors"; "fmt"; "log/slog"; "net"; "net/http"
+			"net/smtp"; "os"; "strings"; "sync"; "sync/atomic"; "time")
+		var (total atomic.Int64; shared = &http.Client{}; encoder = json.NewEncoder(os.Stdout); send = (*Shop).send)
 		type (kind int; hook func(); journal struct{ file *os.File })
 		func (j *journal) add() { j.file.WriteString("a") }
 		func both(ctx context.Context, s *Shop) error { s.journal.add(); return s.send(ctx) }
@@ -120,7 +148,15 @@ func TestAWriteWithSeveralEffectsIsNotRepeated(t *testing.T) {
 		type Shop struct {
 			client *http.Client; dialer net.Dialer; db *sql.DB; conn net.Conn; journal *journal; hook hook; jobs chan int
 			mu sync.Mutex; calls atomic.Int32; log *slog.Logger; current atomic.Pointer[sql.DB]; next interface{ Place(context.Context) error }
+			sync.Mutex; once sync.Once; n int; seen []string; errs []error; place func(context.Context) error
 		}
+		func (s *Shop) request(ctx context.Context) (*http.Request, error) {
+			req, err := http.NewRequestWithContext(ctx, "POST", "a", nil)
+			if err != nil { return nil, err }
+			return req, nil
+		}
+		func (s *Shop) blindRequest(ctx context.Context) (*http.Request, error) { return http.NewRequest("POST", "a", nil) }
+		func (s *Shop) do(req *http.Request) (*http.Response, error) { return s.client.Do(req) }
 		func (s *Shop) url(path string) string { return "http://shop/" + strings.TrimSpace(path) }
 		func (s *Shop) connection() net.Conn { return s.conn }
 		func (s *Shop) open(ctx context.Context) (net.Conn, error) { return (&net.Dialer{}).DialContext(ctx, "tcp", "shop:1") }
@@ -155,18 +191,23 @@ func TestAnInterfacesWriteGoesByTheImplementationsBesideIt(t *testing.T) {
 			Place(ctx context.Context) error
 			Refund(ctx context.Context) error
 			Notify(ctx context.Context) error
+			Void(ctx context.Context) error
 		}
 		type shop struct { db *sql.DB; client *http.Client }
 		func (s *shop) Place(ctx context.Context) error { s.db.Exec(""); return s.Notify(ctx) }
 		func (s *shop) Refund(ctx context.Context) error { return s.Notify(ctx) }
-		func (s *shop) Notify(ctx context.Context) error { _, err := s.client.Do(nil); return err }
+		func (s *shop) Notify(ctx context.Context) error { _, err := s.client.Get(""); return err }
+		func (s *shop) Void(ctx context.Context) error { return nil }
 
-		type audited struct { Shop; db *sql.DB }
-		func (a audited) Refund(ctx context.Context) error { a.db.Exec(""); return a.Shop.Refund(ctx) }
+		type audited struct { *shop; db *sql.DB }
+		func (a audited) Refund(ctx context.Context) error { a.db.Exec(""); return a.shop.Refund(ctx) }
 
-		type unrelated struct { db *sql.DB }
+		type voider interface { Void(context.Context) error }
+		type delegating struct { audited; voider }
+
+		type unrelated struct { error; *http.Client; db *sql.DB }
 		func (u unrelated) Notify(context.Context) error { u.db.Exec(""); u.db.Exec(""); return nil }`)
-	want := map[string]string{"Place": settings.Refused, "Refund": settings.Refused, "Notify": settings.NoOtherWork}
+	want := map[string]string{"Place": settings.Refused, "Refund": settings.Refused, "Notify": settings.NeverSent, "Void": settings.Refused}
 	for _, m := range wrapped[0].Methods {
 		if conditionOf(m) != want[m.Name] {
 			t.Errorf("%s has onlyIf=%s, want %s", m.Name, conditionOf(m), want[m.Name])
@@ -174,16 +215,18 @@ func TestAnInterfacesWriteGoesByTheImplementationsBesideIt(t *testing.T) {
 	}
 }
 
-func TestOnlyAMethodsOwnDirectiveVouchesThatItMakesOneRequest(t *testing.T) {
+func TestOnlyADirectiveForTheMethodItselfSaysThatItMakesOneRequest(t *testing.T) {
 	wrapped := load(t, `import "context"
-		//resil:retry name=shop onlyIf=neverSent
+		//resil:retry name=shop onlyIf=neverSent methods=Seen*,Unseen*
+		//resil:retry name=shop onlyIf=neverSent methods=Named
 		type Shop interface {
 			Seen(ctx context.Context) error
 			Unseen() error
 			//resil:retry onlyIf=neverSent
 			Vouched() error
+			Named() error
 		}`)
-	for i, want := range []string{settings.NoOtherWork, settings.Refused, settings.NeverSent} {
+	for i, want := range []string{settings.NeverSent, settings.Refused, settings.NeverSent, settings.NeverSent} {
 		if m := wrapped[0].Methods[i]; conditionOf(m) != want {
 			t.Errorf("%s has onlyIf=%s, want %s", m.Name, conditionOf(m), want)
 		}

@@ -48,8 +48,8 @@ type builder struct {
 	functions   map[string]*Method
 	fallingBack []*source
 	effects     *effectCounter // nil until a body is read
-	// implements says, of the types asked about so far, whether each may implement the interface.
-	implements map[*load.Decl]bool
+	// implementers is nil until the interface's implementations are asked for.
+	implementers []*load.Decl
 }
 
 // method is a Method with what the checks need.

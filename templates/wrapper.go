@@ -68,6 +68,7 @@ type Policy struct {
 	// Instance is set for an unnamed policy whose instance does not have the pipeline's name, and
 	// InheritedFrom too if it is that of an embedded interface.
 	InheritedFrom, Instance string
+	ForTypesIn              []string // import paths
 }
 
 // CodeSetting is a setting whose value is Go code.
@@ -167,8 +168,13 @@ func (f *File) constructor(w *Wrapper) jen.Code {
 		Params(jen.Id(resultType), jen.Error()).BlockFunc(func(g *jen.Group) {
 		g.Id(l.Builder).Op(":=").Add(f.resil("NewBuilder")).Call(jen.Id(l.Registry), quote(w.PackagePath))
 		g.Id(w.Receiver).Op(":=").Id("&" + w.self()).Values(fields...)
+		checksNext := false
 		for _, p := range w.Pipelines {
 			g.Id(w.Receiver).Dot(p.Field).Op("=").Id(l.Builder).Dot("Pipeline").Call(f.pipelineArgs(p)...)
+			checksNext = checksNext || slices.ContainsFunc(p.Policies, func(policy Policy) bool { return policy.ForTypesIn != nil })
+		}
+		if checksNext && w.Balancer == nil {
+			g.Id(l.Builder).Dot("Wraps").Call(jen.Id(l.Next))
 		}
 		g.If(jen.Id(l.Err).Op(":=").Id(l.Builder).Dot("Err").Call(), jen.Id(l.Err).Op("!=").Nil()).Block(fail())
 		if slices.ContainsFunc(w.Pipelines, func(p *Pipeline) bool { return p.Cache != nil }) {
@@ -258,6 +264,9 @@ func (f *File) policy(p Policy) jen.Code {
 		s.Dot("Inherited").Call(quote(p.InheritedFrom), quote(p.Instance))
 	} else if p.Instance != "" {
 		s.Dot("Of").Call(quote(p.Instance))
+	}
+	if p.ForTypesIn != nil {
+		s.Op(".").Line().Id("ForTypesIn").Call(quotes(p.ForTypesIn)...)
 	}
 	return s
 }

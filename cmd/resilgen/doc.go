@@ -14,15 +14,15 @@
 //   - Count, alone or with a plural, if it has a result. CountVisit is no read.
 //   - Ping, if that is the whole name or it takes only a context. PingHook(ctx, id) is no read.
 //
-// Any other method is a write, and its retry gets the first of these that applies. So does a method
-// under a type's onlyIf=neverSent. Bodies are read only for the program's own structs, with the
-// program's functions that they call.
+// Any other method is a write. Its retry has onlyIf=neverSent if it is known to make at most one
+// request, and else onlyIf=refused. So has a method under a type's onlyIf=neverSent. Bodies are read
+// with the program's functions that they call:
 //
-//   - onlyIf=refused, if it takes no context.Context or *http.Request, or if its body has several
-//     calls that may have an effect, or one in a loop. Those after a first DialContext, whose
-//     error is returned at once, do not count.
-//   - onlyIf=neverSent, if the one such call is an http.Client's Do or a Dialer's DialContext.
-//   - onlyIf=noOtherWork.
+//   - Logging, formatting, locks, counters and the like have no effect.
+//   - A request is a call of a known client with the method's context, a dial, or an http.Get or Head.
+//     One in a loop or a function literal counts as several.
+//   - What follows a first DialContext, whose error is returned at once, does not count.
+//   - Any other call may do anything.
 //
 // # Which methods are meant to last
 //
@@ -37,7 +37,7 @@
 //
 //   - chain, order, ignores, fallbackOn, liveResult, streamMethod, warnings: what the text says.
 //   - omitted: what //resil:protect left out.
-//   - policies, outermost first: section, instance, users, position, off, values, and overrides,
+//   - policies, outermost first: section, instance, users, position, off, forTypesIn, values, and overrides,
 //     each of which has a key or a scope, and values.
 //   - Each of the values: key, value, source, origin, noEffectWithout.
 //   - worstCase, worstCaseBeforeFallback, worstCaseWithoutOverrides: seconds and

@@ -36,8 +36,8 @@ resil.retry.instances.[m.Store.Get].maxAttempts: 2
 
 	out := p.resilgen("explain -config good.yaml", exitOK,
 		`retry "m.Store", shared by 2 methods`, `circuitbreaker "m.Store", shared by 3 methods`, "protect: maxAttempts=", "timeoutDuration=2s  instance",
-		"no timeout: it takes no context", "no retry: each is a callback")
-	if strings.Count(out, "onlyIf=noOtherWork") != 1 || strings.Contains(out, "warning") {
+		"no timeout: it takes no context", "no retry: each is a callback", "onlyIf=refused unless it wraps a known client or a type of ")
+	if strings.Count(out, "onlyIf=neverSent") != 1 || strings.Contains(out, "warning") {
 		t.Errorf("explain printed\n%s", out)
 	}
 }

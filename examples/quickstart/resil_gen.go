@@ -33,11 +33,13 @@ func NewResilientShop(next Shop, reg *resil.Registry) (*ResilientShop, error) {
 		resil.UseBulkhead("preset=protect").Of("main.Shop"),
 	)
 	w.buy = b.Pipeline("main.Shop.Buy",
-		resil.UseRetry("onlyIf=noOtherWork", "preset=protect").Of("main.Shop"),
+		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("main.Shop").
+			ForTypesIn("github.com/resilgen/resilgen/examples/quickstart", "main"),
 		resil.UseCircuitBreaker("preset=protect").Of("main.Shop"),
 		resil.UseTimeout("preset=protect").Of("main.Shop"),
 		resil.UseBulkhead("preset=protect").Of("main.Shop"),
 	)
+	b.Wraps(next)
 	if err := b.Err(); err != nil {
 		return nil, err
 	}
@@ -52,7 +54,7 @@ func (w *ResilientShop) GetStock(ctx context.Context, sku string) (int, error) {
 }
 
 // Buy runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was never
-// sent.
+// sent, by an implementation that is known to make at most one request.
 func (w *ResilientShop) Buy(ctx context.Context, sku string) error {
 	_, err := resil.Do(ctx, w.buy, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, w.next.Buy(ctx, sku)

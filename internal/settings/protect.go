@@ -15,9 +15,7 @@ const (
 	OnlyIfKey = "onlyIf"
 	// NeverSent is the value that keeps a write from being sent twice. It takes the callee to make one request.
 	NeverSent = "neverSent"
-	// NoOtherWork is stricter. The callee's context must also show no sign that it did anything else.
-	NoOtherWork = "noOtherWork"
-	// Refused is the strictest. It is for a write whose callee may have done anything before it failed to connect.
+	// Refused is stricter. It is for a write whose callee may have done anything before it failed to connect.
 	Refused = "refused"
 )
 

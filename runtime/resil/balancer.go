@@ -10,7 +10,6 @@ import (
 	"github.com/resilgen/resilgen/internal/streams"
 	"github.com/resilgen/resilgen/runtime/internal/balance"
 	"github.com/resilgen/resilgen/runtime/internal/fault"
-	"github.com/resilgen/resilgen/runtime/internal/sending"
 )
 
 // ErrBalancerClosed is the error of a call through a balancer that has been closed.
@@ -57,8 +56,15 @@ func NewBalancer[X any](b *Builder, name string, policy Policy, resolver Resolve
 	groups[0].keyed.Store(true)
 	bp := groups[0].base.(*balancerPolicy)
 	balancer := &Balancer[X]{policy: bp, bare: Pipeline{clock: bp.clock}}
+	checkedDial := func(address string) (X, error) {
+		next, err := dial(address)
+		if err == nil {
+			b.Wraps(next)
+		}
+		return next, err
+	}
 	bp.join(func(config *balance.Config) addressPool {
-		source := balance.Source[X]{Resolve: resolver, Dial: dial, Interruptible: b.reg.core.drain.watch}
+		source := balance.Source[X]{Resolve: resolver, Dial: checkedDial, Interruptible: b.reg.core.drain.watch}
 		balancer.pool = balance.New(source, config, bp.clock, bp)
 		return balancer.pool
 	})
@@ -101,7 +107,6 @@ func (b *Balancer[X]) Route(p *Pipeline) Route[X] {
 // and allocates nothing.
 func Balance[X, T any](ctx context.Context, route *Route[X], call func(ctx context.Context, next X) (T, error)) (v T, err error) {
 	b, p := route.balancer, route.pipe
-	forCallee, ctx := ctx, sending.Unwatched(ctx)
 	var f frame
 	if err = ctx.Err(); err != nil && !p.runsLate(ctx, &f) {
 		return v, err
@@ -117,7 +122,7 @@ func Balance[X, T any](ctx context.Context, route *Route[X], call func(ctx conte
 	defer func() { b.policy.count(outcome, attempt.End(&route.history, outcome, f.time.now(p.clock))) }()
 
 	p.noteBegin(ctx, &f, nil, attempt.Start)
-	v, err = call(forCallee, attempt.Client)
+	v, err = call(ctx, attempt.Client)
 	if attempt.Closes() && kindOf[T](p) != streams.Data {
 		held, shape := v, shapeOf[T](p) // so that v reaches the heap only here
 		if shape.KindOf(&held) != streams.Data || p.result != "" && err == nil {

@@ -3,8 +3,6 @@ package resil
 import (
 	"cmp"
 	"context"
-
-	"github.com/resilgen/resilgen/runtime/internal/sending"
 )
 
 // fallbackID names the totals of a fallback, which has no settings and so no definition.
@@ -20,9 +18,6 @@ func conclude[T any](
 ) (T, error) {
 	if cause == nil {
 		return v, nil
-	}
-	if f.origin == fromCallee {
-		sending.Note(ctx) // A write around this call has not seen it if context.WithoutCancel stands between.
 	}
 	if fallback == nil && !p.core.events.watched() {
 		return v, cause

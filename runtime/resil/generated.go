@@ -3,6 +3,7 @@ package resil
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 )
 
@@ -16,16 +17,17 @@ const SupportsGeneratedV1 = true
 // Builder builds the pipelines of one wrapper and gathers their errors. Generated code uses it.
 // It is not safe for concurrent use.
 type Builder struct {
-	reg     *Registry
-	pkgPath string
-	errs    []error
-	used    []*definition
+	reg        *Registry
+	pkgPath    string
+	errs       []error
+	used       []*definition
+	forTypesIn map[*Pipeline][]string
 }
 
 // NewBuilder returns a builder for the package with the given import path, by which the registry
 // notices two packages that arrive at one instance name by accident.
 func NewBuilder(reg *Registry, pkgPath string) *Builder {
-	return &Builder{reg: reg.orDefault(), pkgPath: pkgPath}
+	return &Builder{reg: reg.orDefault(), pkgPath: pkgPath, forTypesIn: map[*Pipeline][]string{}}
 }
 
 // Pipeline is [Registry.Pipeline], except that it returns nil on an error and keeps that for Err.
@@ -59,6 +61,23 @@ func (p Policy) Inherited(pkgPath, name string) Policy {
 // Of returns p with the instance that a whole type shares, which is called name unless p has a name
 // of its own. Generated code uses it.
 func (p Policy) Of(name string) Policy { return p.Inherited("", name) }
+
+// ForTypesIn returns a retry whose onlyIf=neverSent holds for the types of the given packages and
+// of their tests, and for known clients. For any other that [Builder.Wraps] is given, it becomes
+// onlyIf=refused. Generated code uses it, with the packages whose implementations were read.
+func (p Policy) ForTypesIn(pkgPaths ...string) Policy {
+	p.forTypesIn = pkgPaths
+	return p
+}
+
+// Wraps says what the pipelines built so far will call. [NewBalancer] does so for each instance.
+func (b *Builder) Wraps(next any) {
+	for p, read := range b.forTypesIn {
+		if next == nil || !isKnown(reflect.TypeOf(next), read) {
+			p.unknownCallee.Store(true)
+		}
+	}
+}
 
 // AsFallback marks a pipeline that runs inside a fallback. It makes the call even when the
 // caller's deadline has passed, which is often why the fallback is running, and does not hold a

@@ -2,7 +2,11 @@ package resil
 
 import (
 	"context"
+	"reflect"
+	"slices"
+	"strings"
 
+	"github.com/resilgen/resilgen/internal/clients"
 	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/runtime/internal/fault"
 	"github.com/resilgen/resilgen/runtime/internal/sending"
@@ -15,18 +19,11 @@ import (
 // errors.Is(err, ErrCircuitOpen) is no such proof, since the breaker may have refused only the last
 // attempt.
 //
-// A failure to connect speaks only for that connection. Under a retry with onlyIf=neverSent, and where
-// retryErrors or a fallback's list has NeverSent, the callee is taken to make one request: it is false
-// only once an HTTP request has been written with the attempt's context, as before a redirect. Elsewhere
-// it has only the error to go by. So a callee that has had an effect must not return a later failure
-// to connect with %w.
-//
-// Under onlyIf=noOtherWork, which //resil:protect gives to a type's writes, it is false at any sign of other
-// work in the attempt's context. With it, a connection succeeded, an HTTP request was written or a guarded
-// call was made; something asked it for Done, or a library for Err, as every driver does; or a context
-// with a timeout or a cancel function was derived from it, which hides what follows. A failure to connect
-// is by itself no sign if it is that of net.Dialer, net/http, pgx, connect, gRPC with
-// resilgrpc.ClassifyUnary, or the AWS, GitHub or OpenAI client.
+// A failure to connect speaks only for that connection, so the callee is taken to make one request.
+// Under a retry with onlyIf=neverSent, and where retryErrors or a fallback's list has NeverSent, it is
+// false once the attempt's context has served to write an HTTP request, as before a redirect, or for a
+// dial that succeeded. Under onlyIf=refused it is false once the callee has been called. Elsewhere it has
+// only the error to go by, so a callee that has had an effect must not return a later failure to connect with %w.
 func NeverSent(err error) bool { return err != nil && fault.Read(err).Unsent }
 
 // afterSending returns err in a form for which NeverSent is false. It is for the error of an attempt
@@ -70,25 +67,30 @@ func (p *Pipeline) actsOnNeverSent() bool {
 // attemptWrite makes one attempt of a call that is made again, here or elsewhere, if it was never sent.
 // NeverSent is true of its error only if nothing shows that the callee did more than fail to connect.
 func attemptWrite[T any](ctx context.Context, p *Pipeline, call func(context.Context) (T, error)) (v T, err error) {
-	sending.Note(ctx) // If this call is part of another write, that one has now acted.
-	maybeSent := true
-	switch p.members[KindRetry].onlyIf {
-	case settings.Refused:
-		v, err = call(ctx)
-	case settings.NoOtherWork:
-		watch := sending.NewWatch(ctx)
-		v, err = call(watch)
-		maybeSent = watch.End()
-	default:
-		trace := &sending.Trace{Context: ctx}
-		v, err = call(trace)
-		maybeSent = trace.MaybeSent()
+	var trace *sending.Trace
+	if p.members[KindRetry].onlyIf != settings.Refused {
+		trace = &sending.Trace{Context: ctx}
+		ctx = trace
 	}
-	if !maybeSent || err == nil || p.unsent(err) {
+	// A balancer may dial an unknown callee during the call, so that is asked afterwards.
+	if v, err = call(ctx); err == nil || trace != nil && !trace.MaybeSent() && !p.unknownCallee.Load() || p.unsent(err) {
 		return v, err
 	}
 	if waived, ok := err.(*waivedWait); ok { //nolint:errorlint // Only this call's own.
 		return v, &waivedWait{afterSending(waived.error)}
 	}
 	return v, afterSending(err)
+}
+
+// isKnown reports whether t belongs to one of the packages that the generator read, or to a known client.
+func isKnown(t reflect.Type, read []string) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if name := strings.ToLower(t.Name()); strings.HasPrefix(name, "resilient") || strings.HasPrefix(name, "balanced") {
+		return false // The generator does not read its own wrappers, which may wrap anything.
+	}
+	path := t.PkgPath()
+	// A client's function type, such as http.HandlerFunc, holds the user's code.
+	return slices.Contains(read, path) || slices.Contains(read, strings.TrimSuffix(path, "_test")) || clients.Known(path) && t.Kind() != reflect.Func
 }

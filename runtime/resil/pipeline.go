@@ -37,6 +37,8 @@ type Pipeline struct {
 	shape          atomic.Pointer[live.Shape] // of the last result type
 	fallbackTotals atomic.Pointer[totals]
 	history        latency.History
+	// unknownCallee says that the callee may make more than one request; see [Policy.ForTypesIn].
+	unknownCallee atomic.Bool
 }
 
 // A member is a pipeline's use of one policy. Its group is nil if there is none.
@@ -88,6 +90,9 @@ func (b *Builder) build(name string, policies []Policy) (*Pipeline, error) {
 		m.group = g
 		g.noteUse(m.key != "")
 		b.used = append(b.used, g.def)
+		if paths := guards[i].forTypesIn; paths != nil {
+			b.forTypesIn[p] = paths
+		}
 	}
 	p.plan.Store(&unplanned)
 	p.core.noteBuilt(name)

@@ -43,9 +43,9 @@ func TestOnlyIfNeverSentWinsOverListsAndPredicates(t *testing.T) {
 
 func TestAnInnerCallThatCannotConnectDoesNotRepeatTheOuterWrite(t *testing.T) {
 	refused := &net.OpError{Op: "dial", Err: errors.New("connection refused")}
-	write := resil.UseRetry("onlyIf=noOtherWork", "waitDuration=0")
+	write := resil.UseRetry("onlyIf=refused", "waitDuration=0")
 	for name, c := range map[string]struct{ outer, inner resil.Policy }{
-		"a write inside":    {resil.UseCircuitBreaker(), write},
+		"a write inside":    {resil.UseCircuitBreaker(), resil.UseRetry("onlyIf=neverSent", "waitDuration=0")},
 		"a bulkhead inside": {resil.UseTimeout("timeoutDuration=1h"), resil.UseBulkhead()},
 		"other goroutines":  {resil.UseTimeout("abandon=true", "timeoutDuration=1h"), resil.UseHedge()},
 	} {
@@ -92,7 +92,6 @@ func TestAWriteIsNotRepeatedOnceARequestHasGoneOut(t *testing.T) {
 		unsent := resil.WithErrorFunc("unsent", resil.NeverSent)
 		for how, policies := range map[string][]resil.Policy{
 			"neverSent":   {resil.UseRetry("onlyIf=neverSent", "waitDuration=0")},
-			"noOtherWork": {resil.UseRetry("onlyIf=noOtherWork", "waitDuration=0")},
 			"retryErrors": {resil.UseRetry("waitDuration=0").Set("retryErrors", unsent)},
 			"a fallback":  {resil.FallbackOn(unsent)},
 		} {
@@ -154,13 +153,6 @@ func TestAWriteIsRepeatedOnlyIfFailingToConnectWasAllThatItDid(t *testing.T) {
 			return err
 		}
 	}
-	inner := func(policy resil.Policy, err error) step {
-		r := newRig(t, policy)
-		return func(ctx context.Context) error {
-			_, err := resil.DoDetached(ctx, r.p, func(context.Context) (int, error) { return 0, err }, nil)
-			return err
-		}
-	}
 	under := func(derive func(context.Context) context.Context, s step) step {
 		return func(ctx context.Context) error { return s(derive(ctx)) }
 	}
@@ -169,37 +161,26 @@ func TestAWriteIsRepeatedOnlyIfFailingToConnectWasAllThatItDid(t *testing.T) {
 	traced := func(ctx context.Context) context.Context {
 		return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{ConnectStart: func(_, _ string) {}})
 	}
-	wait := func(ctx context.Context) error { ctx.Done(); return nil }
-	check := func(ctx context.Context) error { return ctx.Err() }
-	derive := func(ctx context.Context) error {
-		_, cancel := context.WithTimeout(ctx, time.Minute)
-		cancel()
+	lookUp := func(ctx context.Context) error {
+		httptrace.ContextClientTrace(ctx).ConnectDone("udp", "127.0.0.1:53", nil)
 		return nil
 	}
-	fail, write := dial(net.Dialer{}, gone), resil.UseRetry("onlyIf=noOtherWork", "waitDuration=0")
+	fail, write := dial(net.Dialer{}, gone), resil.UseRetry("onlyIf=neverSent", "waitDuration=0")
 	refused := fail(t.Context())
 
 	for name, c := range map[string]struct {
 		steps    []step
 		attempts int
 	}{
-		"the error alone":          {[]step{func(context.Context) error { return refused }}, 3},
-		"a dialer":                 {[]step{fail}, 3},
-		"a dialer with a timeout":  {[]step{dial(net.Dialer{Timeout: time.Minute}, gone)}, 3},
-		"a client":                 {[]step{under(valued, post(new(http.Client), gone))}, 3},
-		"a client with a timeout":  {[]step{post(&http.Client{Timeout: time.Minute}, gone)}, 3},
-		"two dials that fail":      {[]step{fail, fail}, 3},
-		"a check of the context":   {[]step{context.Cause, check, fail, check}, 3},
-		"a connection":             {[]step{dial(net.Dialer{}, up), fail}, 1},
-		"a traced connection":      {[]step{under(traced, dial(net.Dialer{}, up)), fail}, 1},
-		"a traced request":         {[]step{under(traced, post(up.Client(), up)), fail}, 1},
-		"a wait":                   {[]step{under(valued, wait), fail}, 1},
-		"a wait afterwards":        {[]step{fail, wait}, 1},
-		"a derived context":        {[]step{derive, fail}, 1},
-		"a guarded call":           {[]step{under(valued, inner(resil.UseBulkhead(), nil)), fail}, 1},
-		"a detached guarded call":  {[]step{inner(resil.UseHedge(), nil), fail}, 1},
-		"an uncancellable write":   {[]step{under(context.WithoutCancel, inner(write, nil)), fail}, 1},
-		"an uncancellable failure": {[]step{under(context.WithoutCancel, inner(resil.UseBulkhead(), refused))}, 1},
+		"the error alone":         {[]step{func(context.Context) error { return refused }}, 3},
+		"a dialer":                {[]step{fail}, 3},
+		"a dialer with a timeout": {[]step{dial(net.Dialer{Timeout: time.Minute}, gone)}, 3},
+		"a client":                {[]step{under(valued, post(new(http.Client), gone))}, 3},
+		"a client with a timeout": {[]step{post(&http.Client{Timeout: time.Minute}, gone)}, 3},
+		"two dials that fail":     {[]step{fail, fail}, 3},
+		"a lookup of the host":    {[]step{fail, lookUp, fail}, 3},
+		"a connection":            {[]step{dial(net.Dialer{}, up), fail}, 1},
+		"a traced request":        {[]step{under(traced, post(up.Client(), up)), fail}, 1},
 	} {
 		for _, other := range []resil.Policy{resil.UseBulkhead(), resil.UseTimeout("timeoutDuration=1h"), resil.UseTimeout("timeoutDuration=1h", "abandon=true")} {
 			// The caller's own hooks must not displace those of the write.
@@ -232,28 +213,50 @@ func TestOnlyIfRefusedBelievesNoCallee(t *testing.T) {
 }
 
 func TestAWriteThatCannotConnectGoesToAnotherInstance(t *testing.T) {
-	r := newRig(t, resil.UseRetry("onlyIf=noOtherWork", "waitDuration=0"))
+	r := newRig(t, resil.UseRetry("onlyIf=neverSent", "waitDuration=0"))
 	dial := func(address string) (string, error) { return address, nil }
 	balancer, err := resil.NewBalancer(resil.NewBuilder(r.reg, ""), "fleet", resil.UseBalancer(), resil.StaticResolver("a", "b", "c"), dial)
 	r.wantErr(err, nil)
 	defer balancer.Close()
-	for waits, want := range map[bool]int{false: 3, true: 1} {
-		route, tried := balancer.Route(r.p), map[string]bool{}
-		_ = r.do(func(ctx context.Context) (int, error) {
-			return resil.Balance(ctx, &route, func(ctx context.Context, address string) (int, error) {
-				if tried[address] = true; waits {
-					ctx.Done()
-				}
-				return 0, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
-			})
+	route, tried := balancer.Route(r.p), map[string]bool{}
+	_ = r.do(func(ctx context.Context) (int, error) {
+		return resil.Balance(ctx, &route, func(_ context.Context, address string) (int, error) {
+			tried[address] = true
+			return 0, errNoConnection
 		})
-		wantSame(t, "instances tried", len(tried), want)
+	})
+	wantSame(t, "instances tried", len(tried), 3)
+}
+
+func TestAWriteIsRepeatedOnlyForTheTypesThatWereRead(t *testing.T) {
+	type (
+		fake          struct{}
+		fakeFunc      func()
+		ResilientFake struct{}
+	)
+	const own = "github.com/resilgen/resilgen/runtime/resil"
+	for want, nexts := range map[int][]any{
+		3: {fake{}, new(fake), fakeFunc(nil), new(resil.Registry), new(http.Client), new(net.Dialer)},
+		1: {nil, struct{ fake }{}, new(ResilientFake), new(httptest.Server), http.HandlerFunc(nil)},
+	} {
+		for _, next := range nexts {
+			reg, _ := resil.NewRegistry()
+			b, retry := resil.NewBuilder(reg, own), resil.UseRetry("onlyIf=neverSent", "waitDuration=0")
+			checked, vouched := b.Pipeline("checked", retry.ForTypesIn("other", own)), b.Pipeline("vouched", retry)
+			b.Wraps(next)
+			for p, want := range map[*resil.Pipeline]int{checked: want, vouched: 3} {
+				calls := 0
+				if _, err := resil.Do(t.Context(), p, counting(&calls, returning(errNoConnection))); calls != want || resil.NeverSent(err) != (want > 1) {
+					t.Errorf("%T: %d calls and %v, want %d", next, calls, err, want)
+				}
+			}
+		}
 	}
 }
 
 func BenchmarkWrite(b *testing.B) {
 	reg, _ := resil.NewRegistry()
-	p, err := reg.Pipeline("write", resil.UseRetry("onlyIf=noOtherWork"), resil.UseCircuitBreaker(), resil.UseTimeout(), resil.UseBulkhead())
+	p, err := reg.Pipeline("write", resil.UseRetry("onlyIf=neverSent"), resil.UseCircuitBreaker(), resil.UseTimeout(), resil.UseBulkhead())
 	if err != nil {
 		b.Fatal(err)
 	}

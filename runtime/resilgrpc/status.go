@@ -39,11 +39,7 @@ func ClassifyUnary(
 	ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoker grpc.UnaryInvoker, options ...grpc.CallOption,
 ) error {
 	x := new(exchange)
-	vouched := adapter.Vouch(ctx)
-	err := invoker(vouched, method, req, reply, cc, x.watch(append(x.room[:0], options...))...)
-	if !x.neverSent() {
-		adapter.NoteSent(vouched)
-	}
+	err := invoker(ctx, method, req, reply, cc, x.watch(append(x.room[:0], options...))...)
 	return classify(err, x)
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"github.com/resilgen/resilgen/runtime/internal/callopt"
 	"github.com/resilgen/resilgen/runtime/internal/fault"
-	"github.com/resilgen/resilgen/runtime/internal/sending"
 )
 
 // Once returns the resil.CallOption of a call that is never repeated.
@@ -60,13 +59,6 @@ func Find(err error, match func(error) bool) error { return fault.Find(err, matc
 
 // Pushback returns the wait that the values of the trailer grpc-retry-pushback-ms ask for.
 func Pushback(values []string) time.Duration { return fault.Pushback(values) }
-
-// Vouch returns the context for a request of which the adapter will learn whether it was sent. Unless
-// it was not, NoteSent must follow, for the sake of a guarded write that the request is part of.
-func Vouch(ctx context.Context) context.Context { return sending.Vouch(ctx) }
-
-// NoteSent says that a request with a context from Vouch may have been sent.
-func NoteSent(ctx context.Context) { sending.Note(ctx) }
 
 // RunsInPlace reports whether do, which is resil.Do, can run the pipeline p. It cannot run one that
 // hedges, abandons or has a thread pool.

@@ -27,8 +27,6 @@ var (
 	_ func(error, error) bool                    = adapter.Is
 	_ func(error, func(error) bool) error        = adapter.Find
 	_ func([]string) time.Duration               = adapter.Pushback
-	_ func(context.Context) context.Context      = adapter.Vouch
-	_ func(context.Context)                      = adapter.NoteSent
 	_ func(context.Context, time.Duration) error = share.Sleep
 	_ func() time.Duration                       = share.NewClock().Now
 

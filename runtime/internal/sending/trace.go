@@ -6,16 +6,16 @@ import (
 	"context"
 	"net/http/httptrace"
 	"reflect"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
 
-// Trace is a context that learns whether net/http has written a request with it. Set Context before use.
+// Trace is a context that learns whether net/http has written a request with it, or other code has
+// connected with it. Set Context before use.
 type Trace struct {
 	context.Context
 	sent atomic.Bool
-	// dials says that a connection which succeeds counts as well.
-	dials bool
 
 	once  sync.Once
 	hooks httptrace.ClientTrace
@@ -34,23 +34,27 @@ func (t *Trace) Value(key any) any {
 	if key != nil {
 		owner = reflect.TypeOf(key).PkgPath()
 	}
-	if owner != forRequests && (owner != forDials || !t.dials) {
+	if owner != forRequests && owner != forDials {
 		return t.Context.Value(key)
 	}
-	switch t.once.Do(t.setHooks); {
+	// net/http asks for its own hooks before it dials, and its requests say more than its connections.
+	switch t.once.Do(func() { t.setHooks(owner == forDials) }); {
 	case t.joined != nil:
 		return t.joined.Value(key)
 	case owner == forRequests:
 		return &t.hooks
+	case t.hooks.ConnectDone == nil:
+		return t.Context.Value(key)
 	}
 	return httptrace.WithClientTrace(t.Context, &t.hooks).Value(key)
 }
 
-func (t *Trace) setHooks() {
+func (t *Trace) setHooks(dials bool) {
 	t.hooks.WroteHeaders = func() { t.sent.Store(true) }
-	if t.dials {
-		t.hooks.ConnectDone = func(_, _ string, err error) {
-			if err == nil {
+	if dials {
+		t.hooks.ConnectDone = func(_, address string, err error) {
+			const nameServer = ":53" // A driver may look its host up before it dials.
+			if err == nil && !strings.HasSuffix(address, nameServer) {
 				t.sent.Store(true)
 			}
 		}
@@ -62,11 +66,9 @@ func (t *Trace) setHooks() {
 
 // AfterFunc is how package context attaches a child to a context that is not its own, without
 // starting a goroutine. It passes on the parent's ability to do so.
-func (t *Trace) AfterFunc(f func()) (stop func() bool) { return afterFunc(t.Context, f) }
-
-func afterFunc(ctx context.Context, f func()) (stop func() bool) {
-	if parent, ok := ctx.(interface{ AfterFunc(func()) func() bool }); ok {
+func (t *Trace) AfterFunc(f func()) (stop func() bool) {
+	if parent, ok := t.Context.(interface{ AfterFunc(func()) func() bool }); ok {
 		return parent.AfterFunc(f)
 	}
-	return context.AfterFunc(ctx, f)
+	return context.AfterFunc(t.Context, f)
 }

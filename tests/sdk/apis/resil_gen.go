@@ -145,139 +145,139 @@ func NewResilientS3(next *S3, reg *resil.Registry) (*ResilientS3, error) {
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/apis")
 	w := &ResilientS3{next: next}
 	w.abortMultipartUpload = b.Pipeline("apis.S3.AbortMultipartUpload",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.completeMultipartUpload = b.Pipeline("apis.S3.CompleteMultipartUpload",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3-upload", "timeoutDuration=15m"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.copyObject = b.Pipeline("apis.S3.CopyObject",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3-upload", "timeoutDuration=15m"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.createBucket = b.Pipeline("apis.S3.CreateBucket",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.createBucketMetadataConfiguration = b.Pipeline("apis.S3.CreateBucketMetadataConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.createBucketMetadataTableConfiguration = b.Pipeline("apis.S3.CreateBucketMetadataTableConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.createMultipartUpload = b.Pipeline("apis.S3.CreateMultipartUpload",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.createSession = b.Pipeline("apis.S3.CreateSession",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucket = b.Pipeline("apis.S3.DeleteBucket",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketAnalyticsConfiguration = b.Pipeline("apis.S3.DeleteBucketAnalyticsConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketCors = b.Pipeline("apis.S3.DeleteBucketCors",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketEncryption = b.Pipeline("apis.S3.DeleteBucketEncryption",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketIntelligentTieringConfiguration = b.Pipeline("apis.S3.DeleteBucketIntelligentTieringConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketInventoryConfiguration = b.Pipeline("apis.S3.DeleteBucketInventoryConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketLifecycle = b.Pipeline("apis.S3.DeleteBucketLifecycle",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketMetadataConfiguration = b.Pipeline("apis.S3.DeleteBucketMetadataConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketMetadataTableConfiguration = b.Pipeline("apis.S3.DeleteBucketMetadataTableConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketMetricsConfiguration = b.Pipeline("apis.S3.DeleteBucketMetricsConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketOwnershipControls = b.Pipeline("apis.S3.DeleteBucketOwnershipControls",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketPolicy = b.Pipeline("apis.S3.DeleteBucketPolicy",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketReplication = b.Pipeline("apis.S3.DeleteBucketReplication",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketTagging = b.Pipeline("apis.S3.DeleteBucketTagging",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteBucketWebsite = b.Pipeline("apis.S3.DeleteBucketWebsite",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
@@ -289,25 +289,25 @@ func NewResilientS3(next *S3, reg *resil.Registry) (*ResilientS3, error) {
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteObjectAnnotation = b.Pipeline("apis.S3.DeleteObjectAnnotation",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteObjectTagging = b.Pipeline("apis.S3.DeleteObjectTagging",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deleteObjects = b.Pipeline("apis.S3.DeleteObjects",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.deletePublicAccessBlock = b.Pipeline("apis.S3.DeletePublicAccessBlock",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
@@ -481,7 +481,7 @@ func NewResilientS3(next *S3, reg *resil.Registry) (*ResilientS3, error) {
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.getObjectLockConfiguration = b.Pipeline("apis.S3.GetObjectLockConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
@@ -595,115 +595,115 @@ func NewResilientS3(next *S3, reg *resil.Registry) (*ResilientS3, error) {
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketAbac = b.Pipeline("apis.S3.PutBucketAbac",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketAccelerateConfiguration = b.Pipeline("apis.S3.PutBucketAccelerateConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketAcl = b.Pipeline("apis.S3.PutBucketAcl",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketAnalyticsConfiguration = b.Pipeline("apis.S3.PutBucketAnalyticsConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketCors = b.Pipeline("apis.S3.PutBucketCors",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketEncryption = b.Pipeline("apis.S3.PutBucketEncryption",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketIntelligentTieringConfiguration = b.Pipeline("apis.S3.PutBucketIntelligentTieringConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketInventoryConfiguration = b.Pipeline("apis.S3.PutBucketInventoryConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketLifecycleConfiguration = b.Pipeline("apis.S3.PutBucketLifecycleConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketLogging = b.Pipeline("apis.S3.PutBucketLogging",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketMetricsConfiguration = b.Pipeline("apis.S3.PutBucketMetricsConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketNotificationConfiguration = b.Pipeline("apis.S3.PutBucketNotificationConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketOwnershipControls = b.Pipeline("apis.S3.PutBucketOwnershipControls",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketPolicy = b.Pipeline("apis.S3.PutBucketPolicy",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketReplication = b.Pipeline("apis.S3.PutBucketReplication",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketRequestPayment = b.Pipeline("apis.S3.PutBucketRequestPayment",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketTagging = b.Pipeline("apis.S3.PutBucketTagging",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketVersioning = b.Pipeline("apis.S3.PutBucketVersioning",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putBucketWebsite = b.Pipeline("apis.S3.PutBucketWebsite",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
@@ -715,83 +715,83 @@ func NewResilientS3(next *S3, reg *resil.Registry) (*ResilientS3, error) {
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putObjectAcl = b.Pipeline("apis.S3.PutObjectAcl",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putObjectAnnotation = b.Pipeline("apis.S3.PutObjectAnnotation",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putObjectLegalHold = b.Pipeline("apis.S3.PutObjectLegalHold",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putObjectLockConfiguration = b.Pipeline("apis.S3.PutObjectLockConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putObjectRetention = b.Pipeline("apis.S3.PutObjectRetention",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putObjectTagging = b.Pipeline("apis.S3.PutObjectTagging",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.putPublicAccessBlock = b.Pipeline("apis.S3.PutPublicAccessBlock",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.renameObject = b.Pipeline("apis.S3.RenameObject",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.restoreObject = b.Pipeline("apis.S3.RestoreObject",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.selectObjectContent = b.Pipeline("apis.S3.SelectObjectContent",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.updateBucketMetadataAnnotationTableConfiguration = b.Pipeline("apis.S3.UpdateBucketMetadataAnnotationTableConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.updateBucketMetadataInventoryTableConfiguration = b.Pipeline("apis.S3.UpdateBucketMetadataInventoryTableConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.updateBucketMetadataJournalTableConfiguration = b.Pipeline("apis.S3.UpdateBucketMetadataJournalTableConfiguration",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.updateObjectEncryption = b.Pipeline("apis.S3.UpdateObjectEncryption",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
@@ -803,13 +803,13 @@ func NewResilientS3(next *S3, reg *resil.Registry) (*ResilientS3, error) {
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.uploadPartCopy = b.Pipeline("apis.S3.UploadPartCopy",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseTimeout("name=s3-upload", "timeoutDuration=15m"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
 	w.writeGetObjectResponse = b.Pipeline("apis.S3.WriteGetObjectResponse",
-		resil.UseRetry("name=s3", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=s3", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=s3", "preset=protect"),
 		resil.UseBulkhead("name=s3", "preset=protect"),
 	)
@@ -1900,7 +1900,8 @@ func NewResilientHealth(next Health, reg *resil.Registry) (*ResilientHealth, err
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/apis")
 	w := &ResilientHealth{next: next}
 	w.check = b.Pipeline("apis.Health.Check",
-		resil.UseRetry("name=health", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=health", "onlyIf=neverSent", "preset=protect").
+			ForTypesIn("github.com/resilgen/resilgen/tests/sdk/apis"),
 		resil.UseCircuitBreaker("name=health", "preset=protect"),
 		resil.UseTimeout("name=health", "preset=protect"),
 		resil.UseBulkhead("name=health", "preset=protect"),
@@ -1912,11 +1913,13 @@ func NewResilientHealth(next Health, reg *resil.Registry) (*ResilientHealth, err
 		resil.UseBulkhead("name=health", "preset=protect"),
 	)
 	w.watch = b.Pipeline("apis.Health.Watch",
-		resil.UseRetry("name=health", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=health", "onlyIf=neverSent", "preset=protect").
+			ForTypesIn("github.com/resilgen/resilgen/tests/sdk/apis"),
 		resil.UseCircuitBreaker("name=health", "preset=protect"),
 		resil.UseTimeout("name=health", "preset=protect"),
 		resil.UseBulkhead("name=health", "preset=protect"),
 	)
+	b.Wraps(next)
 	if err := b.Err(); err != nil {
 		return nil, err
 	}
@@ -1924,7 +1927,7 @@ func NewResilientHealth(next Health, reg *resil.Registry) (*ResilientHealth, err
 }
 
 // Check runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was
-// never sent.
+// never sent, by an implementation that is known to make at most one request.
 func (w *ResilientHealth) Check(ctx context.Context, in *grpc_health_v1.HealthCheckRequest, opts ...grpc.CallOption) (*grpc_health_v1.HealthCheckResponse, error) {
 	return resil.Do(ctx, w.check, func(ctx context.Context) (*grpc_health_v1.HealthCheckResponse, error) {
 		return w.next.Check(ctx, in, opts...)
@@ -1939,7 +1942,7 @@ func (w *ResilientHealth) List(ctx context.Context, in *grpc_health_v1.HealthLis
 }
 
 // Watch runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was
-// never sent.
+// never sent, by an implementation that is known to make at most one request.
 func (w *ResilientHealth) Watch(ctx context.Context, in *grpc_health_v1.HealthCheckRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[grpc_health_v1.HealthCheckResponse], error) {
 	return resil.Do(ctx, w.watch, func(ctx context.Context) (grpc.ServerStreamingClient[grpc_health_v1.HealthCheckResponse], error) {
 		return w.next.Watch(ctx, in, opts...)
@@ -1964,7 +1967,8 @@ func NewResilientConnectHealth(next ConnectHealth, reg *resil.Registry) (*Resili
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/apis")
 	w := &ResilientConnectHealth{next: next}
 	w.check = b.Pipeline("apis.ConnectHealth.Check",
-		resil.UseRetry("name=health", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=health", "onlyIf=neverSent", "preset=protect").
+			ForTypesIn("github.com/resilgen/resilgen/tests/sdk/apis", "github.com/resilgen/resilgen/tests/sdk/apis/grpc_health_v1connect"),
 		resil.UseCircuitBreaker("name=health", "preset=protect"),
 		resil.UseTimeout("name=health", "preset=protect"),
 		resil.UseBulkhead("name=health", "preset=protect"),
@@ -1976,11 +1980,13 @@ func NewResilientConnectHealth(next ConnectHealth, reg *resil.Registry) (*Resili
 		resil.UseBulkhead("name=health", "preset=protect"),
 	)
 	w.watch = b.Pipeline("apis.ConnectHealth.Watch",
-		resil.UseRetry("name=health", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=health", "onlyIf=neverSent", "preset=protect").
+			ForTypesIn("github.com/resilgen/resilgen/tests/sdk/apis", "github.com/resilgen/resilgen/tests/sdk/apis/grpc_health_v1connect"),
 		resil.UseCircuitBreaker("name=health", "preset=protect"),
 		resil.UseTimeout("name=health", "preset=protect"),
 		resil.UseBulkhead("name=health", "preset=protect"),
 	)
+	b.Wraps(next)
 	if err := b.Err(); err != nil {
 		return nil, err
 	}
@@ -1988,7 +1994,7 @@ func NewResilientConnectHealth(next ConnectHealth, reg *resil.Registry) (*Resili
 }
 
 // Check runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was
-// never sent.
+// never sent, by an implementation that is known to make at most one request.
 func (w *ResilientConnectHealth) Check(ctx context.Context, arg2 *connect.Request[grpc_health_v1.HealthCheckRequest]) (*connect.Response[grpc_health_v1.HealthCheckResponse], error) {
 	return resil.Do(ctx, w.check, func(ctx context.Context) (*connect.Response[grpc_health_v1.HealthCheckResponse], error) {
 		return w.next.Check(ctx, arg2)
@@ -2003,7 +2009,7 @@ func (w *ResilientConnectHealth) List(ctx context.Context, arg2 *connect.Request
 }
 
 // Watch runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was
-// never sent.
+// never sent, by an implementation that is known to make at most one request.
 func (w *ResilientConnectHealth) Watch(ctx context.Context, arg2 *connect.Request[grpc_health_v1.HealthCheckRequest]) (*connect.ServerStreamForClient[grpc_health_v1.HealthCheckResponse], error) {
 	return resil.Do(ctx, w.watch, func(ctx context.Context) (*connect.ServerStreamForClient[grpc_health_v1.HealthCheckResponse], error) {
 		return w.next.Watch(ctx, arg2)
@@ -2305,6 +2311,123 @@ func (w *ResilientHedgedCaller) CallUnary(ctx context.Context, req *connectReque
 		}
 		return w.next.CallUnary(ctx, req)
 	}, nil)
+}
+
+// ResilientHooks implements Hooks by guarding the calls to another implementation.
+type ResilientHooks struct {
+	next Hooks
+
+	pingHook *resil.Pipeline
+}
+
+var _ Hooks = (*ResilientHooks)(nil)
+
+// NewResilientHooks wraps next with the policies in reg, or in resil.Default() if reg is nil.
+// It fails if their settings are incomplete or in conflict.
+func NewResilientHooks(next Hooks, reg *resil.Registry) (*ResilientHooks, error) {
+	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/apis")
+	w := &ResilientHooks{next: next}
+	w.pingHook = b.Pipeline("apis.Hooks.PingHook",
+		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("apis.Hooks").
+			ForTypesIn("github.com/resilgen/resilgen/tests/sdk/apis"),
+		resil.UseCircuitBreaker("preset=protect").Of("apis.Hooks"),
+		resil.UseTimeout("preset=protect").Of("apis.Hooks"),
+		resil.UseBulkhead("preset=protect").Of("apis.Hooks"),
+	)
+	b.Wraps(next)
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// PingHook runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was
+// never sent, by an implementation that is known to make at most one request.
+func (w *ResilientHooks) PingHook(ctx context.Context, owner, repo string, id int64) (*github.Response, error) {
+	return resil.Do(ctx, w.pingHook, func(ctx context.Context) (*github.Response, error) {
+		return w.next.PingHook(ctx, owner, repo, id)
+	})
+}
+
+// ResilientOffice has the methods of *Office, and guards the calls to one.
+type ResilientOffice struct {
+	next *Office
+
+	shred *resil.Pipeline
+	nudge *resil.Pipeline
+	greet *resil.Pipeline
+	ring  *resil.Pipeline
+}
+
+// NewResilientOffice wraps next with the policies in reg, or in resil.Default() if reg is nil.
+// It fails if their settings are incomplete or in conflict.
+func NewResilientOffice(next *Office, reg *resil.Registry) (*ResilientOffice, error) {
+	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/apis")
+	w := &ResilientOffice{next: next}
+	w.shred = b.Pipeline("apis.Office.Shred",
+		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("apis.Office"),
+		resil.UseCircuitBreaker("preset=protect").Of("apis.Office"),
+		resil.UseTimeout("preset=protect").Of("apis.Office"),
+		resil.UseBulkhead("preset=protect").Of("apis.Office"),
+	)
+	w.nudge = b.Pipeline("apis.Office.Nudge",
+		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("apis.Office"),
+		resil.UseCircuitBreaker("preset=protect").Of("apis.Office"),
+		resil.UseTimeout("preset=protect").Of("apis.Office"),
+		resil.UseBulkhead("preset=protect").Of("apis.Office"),
+	)
+	w.greet = b.Pipeline("apis.Office.Greet",
+		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("apis.Office"),
+		resil.UseCircuitBreaker("preset=protect").Of("apis.Office"),
+		resil.UseTimeout("preset=protect").Of("apis.Office"),
+		resil.UseBulkhead("preset=protect").Of("apis.Office"),
+	)
+	w.ring = b.Pipeline("apis.Office.Ring",
+		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("apis.Office"),
+		resil.UseCircuitBreaker("preset=protect").Of("apis.Office"),
+		resil.UseTimeout("preset=protect").Of("apis.Office"),
+		resil.UseBulkhead("preset=protect").Of("apis.Office"),
+	)
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Shred runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was
+// never sent.
+func (w *ResilientOffice) Shred(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.shred, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.Shred(ctx)
+	})
+	return err
+}
+
+// Nudge runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was
+// never sent.
+func (w *ResilientOffice) Nudge(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.nudge, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.Nudge(ctx)
+	})
+	return err
+}
+
+// Greet runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was
+// never sent.
+func (w *ResilientOffice) Greet(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.greet, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.Greet(ctx)
+	})
+	return err
+}
+
+// Ring runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was never
+// sent.
+func (w *ResilientOffice) Ring(ctx context.Context, options ...grpc.CallOption) error {
+	_, err := resil.Do(ctx, w.ring, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.Ring(ctx, options...)
+	})
+	return err
 }
 
 // repositoriesGetResults holds the results of Repositories.Get.

@@ -5,8 +5,11 @@ import (
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/resilgen/resilgen/runtime/resil"
+	"github.com/resilgen/resilgen/runtime/resilgrpc"
 	"github.com/resilgen/resilgen/tests/internal/treatment"
 )
 
@@ -24,7 +27,7 @@ func TestAnSDKsWriteIsRepeatedOnlyIfNoRequestWentOut(t *testing.T) {
 	} {
 		up, down := replying(t, 200, "{}", "Content-Type", "application/json"), stopped(t)
 		for want, servers := range map[int][]*server{3: {down}, 1: {up, down}} {
-			p := must(registry().Pipeline("write", resil.UseRetry("onlyIf=noOtherWork", "waitDuration=0"), resil.UseTimeout("timeoutDuration=1m")))
+			p := must(registry().Pipeline("write", resil.UseRetry("onlyIf=neverSent", "waitDuration=0"), resil.UseTimeout("timeoutDuration=1m")))
 			attempts := 0
 			_, err := resil.Do(t.Context(), p, func(ctx context.Context) (_ int, err error) {
 				attempts++
@@ -36,6 +39,29 @@ func TestAnSDKsWriteIsRepeatedOnlyIfNoRequestWentOut(t *testing.T) {
 			if attempts != want || err == nil || resil.NeverSent(err) != (want > 1) {
 				t.Errorf("%s with %d requests: %d attempts and %v, of which NeverSent says %v", name, len(servers), attempts, err, resil.NeverSent(err))
 			}
+		}
+	}
+}
+
+func TestProtectRepeatsAKnownClientsWriteThatCouldNotConnect(t *testing.T) {
+	down, reg := stopped(t), registry()
+	retries := countRetries(reg)
+	conn := must(grpc.NewClient(down.Listener.Addr().String(),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithUnaryInterceptor(resilgrpc.ClassifyUnary)))
+	defer conn.Close()
+	// Each has a scope of its own, or their failures would open the breaker.
+	office := func(scope string) *ResilientOffice {
+		return must(NewResilientOffice(&Office{newS3(down, 1), newGitHub(down), newChat(down, direct, 0), conn}, reg.Scope(scope)))
+	}
+	hooks := must(NewResilientHooks(newGitHub(down).Repositories, reg))
+	for name, write := range map[string]func(context.Context) error{
+		"AWS": office("a").Shred, "GitHub": office("b").Nudge, "OpenAI": office("c").Greet,
+		"gRPC":         func(ctx context.Context) error { return office("d").Ring(ctx) },
+		"an interface": func(ctx context.Context) error { return treatment.Err(hooks.PingHook(ctx, "owner", "repo", 1)) },
+	} {
+		retries.Store(0)
+		if err := write(t.Context()); retries.Load() != 2 || !resil.NeverSent(err) {
+			t.Errorf("%s: %d retries, and %v", name, retries.Load(), err)
 		}
 	}
 }

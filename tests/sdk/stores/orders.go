@@ -2,10 +2,13 @@ package stores
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"net"
 	"os"
 	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // Orders has writes of which the generator sees no body.
@@ -26,6 +29,28 @@ type Tally interface {
 	AddByList(ctx context.Context) error
 	//resil:retry preset=protect retryErrors=resil.NeverSent
 	AddBlindlyByList() error
+}
+
+// Till has a database, and a pool to another.
+//
+//resil:protect
+type Till struct {
+	db   *sql.DB
+	pool *pgxpool.Pool
+}
+
+// Sell inserts an order in both, the first time without a context.
+func (t *Till) Sell(ctx context.Context) error {
+	if _, err := t.db.Exec("insert into orders values (1)"); err != nil { //nolint:noctx // That is what is tested.
+		return err
+	}
+	return t.Copy(ctx)
+}
+
+// Copy inserts an order through the pool.
+func (t *Till) Copy(ctx context.Context) error {
+	_, err := t.pool.Exec(ctx, "insert into orders values (1)")
+	return err
 }
 
 // Journal writes a file, which no context shows, and then tells a server.

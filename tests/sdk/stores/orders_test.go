@@ -2,7 +2,6 @@ package stores
 
 import (
 	"context"
-	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -22,24 +21,16 @@ import (
 	"github.com/resilgen/resilgen/runtime/resilredis/redistest"
 	"github.com/resilgen/resilgen/tests/internal/pgtest"
 	"github.com/resilgen/resilgen/tests/internal/treatment"
+	"github.com/resilgen/resilgen/tests/sdk/stores/shop"
 )
 
 type step = func(context.Context) error
 
-// shop inserts an order, and then tells someone.
-type shop struct{ insert, tell step }
+// oneStep is a fake of Orders.
+type oneStep step
 
-func (s shop) PlaceBlindly() error { return s.PlaceOrder(context.Background()) }
-
-func (s shop) PlaceOrder(ctx context.Context) error {
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if err := s.insert(ctx); err != nil {
-		return err
-	}
-	return fmt.Errorf("telling: %w", s.tell(ctx))
-}
+func (s oneStep) PlaceOrder(ctx context.Context) error { return s(ctx) }
+func (s oneStep) PlaceBlindly() error                  { return s(context.Background()) }
 
 // underTimeout hides from the caller's context all that s does with its own.
 func underTimeout(s step) step {
@@ -85,6 +76,15 @@ func TestAnOrderIsInsertedOnceWhenALaterDialFails(t *testing.T) {
 		return func(ctx context.Context) error { return treatment.Err(db.ExecContext(ctx, insert)) }
 	}
 
+	reg, retries := watched()
+	till := must(NewResilientTill(&Till{open(t, "pgx", url), downPool}, reg))
+	if err := till.Sell(ctx); rows() != 1 || err == nil || resil.NeverSent(err) {
+		t.Errorf("a statement without a context: %d orders and %v", rows(), err)
+	}
+	if err := till.Copy(ctx); *retries != 2 || !resil.NeverSent(err) {
+		t.Errorf("a pool alone: %d retries, and %v", *retries, err)
+	}
+
 	cache := newRedis(t, redistest.Start(t).Addr)
 	items := func() int { return int(must(cache.LLen(ctx, "orders").Result())) }
 
@@ -121,14 +121,14 @@ func TestAnOrderIsInsertedOnceWhenALaterDialFails(t *testing.T) {
 	}
 	for failure, tell := range failures {
 		reg, retries := watched()
-		alone := must(NewResilientOrders(shop{insert: tell}, reg))
+		alone := must(NewResilientOrders(oneStep(tell), reg))
 		if err := alone.PlaceOrder(ctx); *retries != 2 || !resil.NeverSent(err) {
 			t.Errorf("%s alone: %d retries, and %v", failure, *retries, err)
 		}
 		// All but the first time round, each client has its connection open.
 		for name, c := range inserts {
-			orders := must(NewResilientOrders(shop{c.insert, tell}, must(resil.NewRegistry())))
-			timed := must(NewResilientOrders(shop{underTimeout(c.insert), tell}, must(resil.NewRegistry())))
+			orders := must(NewResilientOrders(shop.Shop{Insert: c.insert, Tell: tell}, must(resil.NewRegistry())))
+			timed := must(NewResilientOrders(shop.Shop{Insert: underTimeout(c.insert), Tell: tell}, must(resil.NewRegistry())))
 			for _, place := range []func() error{
 				func() error { return orders.PlaceOrder(ctx) }, func() error { return timed.PlaceOrder(ctx) }, orders.PlaceBlindly,
 			} {

@@ -16,6 +16,7 @@ import (
 // Ledger is the queries that sqlc wrote.
 //
 //resil:protect name=postgres
+//resil:retry methods=AddToBalance name=postgres preset=protect onlyIf=neverSent
 type Ledger = ledger.Queries
 
 func newLedger(pool *pgxpool.Pool, reg *resil.Registry) (*ResilientLedger, error) {

@@ -33,7 +33,8 @@ func NewResilientOrders(next Orders, reg *resil.Registry) (*ResilientOrders, err
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/stores")
 	w := &ResilientOrders{next: next}
 	w.placeOrder = b.Pipeline("stores.Orders.PlaceOrder",
-		resil.UseRetry("onlyIf=noOtherWork", "preset=protect").Of("stores.Orders"),
+		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("stores.Orders").
+			ForTypesIn("github.com/resilgen/resilgen/tests/sdk/stores"),
 		resil.UseCircuitBreaker("preset=protect").Of("stores.Orders"),
 		resil.UseTimeout("preset=protect").Of("stores.Orders"),
 		resil.UseBulkhead("preset=protect").Of("stores.Orders"),
@@ -43,6 +44,7 @@ func NewResilientOrders(next Orders, reg *resil.Registry) (*ResilientOrders, err
 		resil.UseCircuitBreaker("preset=protect").Of("stores.Orders"),
 		resil.UseBulkhead("preset=protect").Of("stores.Orders"),
 	)
+	b.Wraps(next)
 	if err := b.Err(); err != nil {
 		return nil, err
 	}
@@ -50,7 +52,7 @@ func NewResilientOrders(next Orders, reg *resil.Registry) (*ResilientOrders, err
 }
 
 // PlaceOrder runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was
-// never sent.
+// never sent, by an implementation that is known to make at most one request.
 func (w *ResilientOrders) PlaceOrder(ctx context.Context) error {
 	_, err := resil.Do(ctx, w.placeOrder, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, w.next.PlaceOrder(ctx)
@@ -59,7 +61,8 @@ func (w *ResilientOrders) PlaceOrder(ctx context.Context) error {
 }
 
 // PlaceBlindly runs Retry(CircuitBreaker(Bulkhead(call))). It is not repeated once it has
-// begun, since nothing would show what it has sent. It has no timeout: it takes no context.
+// begun, since it is not known to make at most one request. It has no timeout: it takes no
+// context.
 func (w *ResilientOrders) PlaceBlindly() error {
 	_, err := resil.Do(context.Background(), w.placeBlindly, func(context.Context) (struct{}, error) {
 		return struct{}{}, w.next.PlaceBlindly()
@@ -136,6 +139,55 @@ func (w *ResilientTally) AddBlindlyByList() error {
 	return err
 }
 
+// ResilientTill has the methods of *Till, and guards the calls to one.
+type ResilientTill struct {
+	next *Till
+
+	sell *resil.Pipeline
+	copy *resil.Pipeline
+}
+
+// NewResilientTill wraps next with the policies in reg, or in resil.Default() if reg is nil. It
+// fails if their settings are incomplete or in conflict.
+func NewResilientTill(next *Till, reg *resil.Registry) (*ResilientTill, error) {
+	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/stores")
+	w := &ResilientTill{next: next}
+	w.sell = b.Pipeline("stores.Till.Sell",
+		resil.UseRetry("onlyIf=refused", "preset=protect").Of("stores.Till"),
+		resil.UseCircuitBreaker("preset=protect").Of("stores.Till"),
+		resil.UseTimeout("preset=protect").Of("stores.Till"),
+		resil.UseBulkhead("preset=protect").Of("stores.Till"),
+	)
+	w.copy = b.Pipeline("stores.Till.Copy",
+		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("stores.Till"),
+		resil.UseCircuitBreaker("preset=protect").Of("stores.Till"),
+		resil.UseTimeout("preset=protect").Of("stores.Till"),
+		resil.UseBulkhead("preset=protect").Of("stores.Till"),
+	)
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Sell runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is not repeated once it has
+// begun, since it is not known to make at most one request.
+func (w *ResilientTill) Sell(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.sell, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.Sell(ctx)
+	})
+	return err
+}
+
+// Copy runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was never
+// sent.
+func (w *ResilientTill) Copy(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.copy, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.Copy(ctx)
+	})
+	return err
+}
+
 // ResilientJournal has the methods of *Journal, and guards the calls to one.
 type ResilientJournal struct {
 	next *Journal
@@ -168,7 +220,7 @@ func NewResilientJournal(next *Journal, reg *resil.Registry) (*ResilientJournal,
 }
 
 // Append runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is not repeated once it has
-// begun, since nothing would show what it has sent.
+// begun, since it is not known to make at most one request.
 func (w *ResilientJournal) Append(ctx context.Context, line string) error {
 	_, err := resil.Do(ctx, w.append, func(ctx context.Context) (struct{}, error) {
 		return struct{}{}, w.next.Append(ctx, line)
@@ -200,7 +252,7 @@ func NewResilientLedger(next *Ledger, reg *resil.Registry) (*ResilientLedger, er
 	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/stores")
 	w := &ResilientLedger{next: next}
 	w.addToBalance = b.Pipeline("stores.Ledger.AddToBalance",
-		resil.UseRetry("name=postgres", "onlyIf=noOtherWork", "preset=protect"),
+		resil.UseRetry("name=postgres", "onlyIf=neverSent", "preset=protect"),
 		resil.UseCircuitBreaker("name=postgres", "preset=protect"),
 		resil.UseTimeout("name=postgres", "preset=protect"),
 		resil.UseBulkhead("name=postgres", "preset=protect"),

@@ -63,6 +63,8 @@ type Policy struct {
 	Position  string     `json:"position"`
 	Values    []Value    `json:"values"`
 	Overrides []Override `json:"overrides,omitempty"`
+	// ForTypesIn limits onlyIf=neverSent to the types of these packages and to known clients.
+	ForTypesIn []string `json:"forTypesIn,omitempty"`
 	// Off says that the configuration has switched the policy off, for every key and scope.
 	Off bool `json:"off,omitempty"`
 
@@ -136,6 +138,7 @@ func (e *explainer) call(wrapped *parser.Wrapped, m *parser.Method, g *parser.Gu
 	}
 	for _, use := range uses {
 		p, err := e.policy(use)
+		p.ForTypesIn = use.ForTypesIn
 		if c.Policies = append(c.Policies, p); !p.Off {
 			links = append(links, use.Kind.Title())
 		}

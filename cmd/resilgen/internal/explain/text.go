@@ -113,6 +113,9 @@ func (p *page) policy(depth int, policy Policy) {
 		p.line(depth, "%s %q", policy.Section, policy.Instance)
 	}
 	p.values(depth+1, policy.Values)
+	if policy.ForTypesIn != nil {
+		p.line(depth+1, "onlyIf=refused unless it wraps a known client or a type of %s", strings.Join(policy.ForTypesIn, " or "))
+	}
 	for _, o := range policy.Overrides {
 		p.line(depth+1, "for %s:", o.title)
 		p.values(depth+2, o.Values)

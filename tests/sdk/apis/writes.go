@@ -1,0 +1,54 @@
+package apis
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/google/go-github/v93/github"
+	"github.com/openai/openai-go/v3"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/emptypb"
+)
+
+// Hooks is part of a *github.RepositoriesService.
+//
+//resil:protect
+type Hooks interface {
+	PingHook(ctx context.Context, owner, repo string, id int64) (*github.Response, error)
+}
+
+// Office has writes that each make one call of an SDK.
+//
+//resil:protect
+type Office struct {
+	files *s3.Client
+	code  *github.Client
+	chat  *openai.ChatCompletionService
+	conn  grpc.ClientConnInterface
+}
+
+// Shred deletes a file.
+func (o *Office) Shred(ctx context.Context) error {
+	_, err := o.files.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: aws.String("bucket"), Key: aws.String("key")})
+	return err
+}
+
+// Nudge sends an event to a hook.
+func (o *Office) Nudge(ctx context.Context) error {
+	_, err := o.code.Repositories.PingHook(ctx, "owner", "repo", 1)
+	return err
+}
+
+// Greet asks for a completion.
+func (o *Office) Greet(ctx context.Context) error {
+	messages := []openai.ChatCompletionMessageParamUnion{openai.UserMessage("hello")}
+	_, err := o.chat.New(ctx, openai.ChatCompletionNewParams{Model: "model", Messages: messages})
+	return err
+}
+
+// Ring makes a call as a generated gRPC client does.
+func (o *Office) Ring(ctx context.Context, options ...grpc.CallOption) error {
+	options = append([]grpc.CallOption{grpc.StaticMethod()}, options...)
+	return o.conn.Invoke(ctx, "/Office/Ring", new(emptypb.Empty), new(emptypb.Empty), options...)
+}
