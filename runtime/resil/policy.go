@@ -64,13 +64,12 @@ func UseTimeout(pairs ...string) Policy { return use(settings.TimeLimiter, pairs
 // queue may stand still only for maxStallDuration. The pool then grows to its maximum. If it is
 // there already, it refuses the calls that have no deadline, queued or new, until a worker comes
 // free. The error matches [ErrBulkheadFull] and [ErrPoolStalled], and [EventCallRejected] carries it.
-// By default that time is the longest of these:
 //
-//   - ten times the pool's longest call so far;
-//   - 6 hours in a new pool, 3 after one call has ended, 2 after two, and so on;
-//   - 10 minutes.
-//
-// A pool for one key is new again after it has been idle.
+// By default that time is a minute, or ten times the pool's longest call so far. A new pool's calls may
+// just be long, so it allows 6 hours, 3 after one call has ended, 2 after two, and so on. That allowance
+// ends when a goroutine that a worker started is found in a queue. To look for one, a new pool that
+// stands still takes a dump of all goroutines each minute. A pool for one key is new again after it
+// has been idle.
 func UseBulkhead(pairs ...string) Policy {
 	for _, pair := range pairs {
 		if key, value, _ := strings.Cut(settings.Fold(pair), "="); strings.TrimSpace(key) == "type" && strings.TrimSpace(value) == "threadpool" {
