@@ -28,14 +28,20 @@ func isGoogleFailure(reason string) bool {
 	return strings.Contains(reason, "LimitExceeded") // such as userRateLimitExceeded
 }
 
-// googleDetailsRule returns the rule for gax's *apierror.APIError. Its GRPCStatus has given the
-// class, but lacks the details of an error that came over HTTP.
-func googleDetailsRule(t reflect.Type) rule {
+// gaxRule returns the rule for gax's *apierror.APIError. For an error that came over HTTP, its
+// GRPCStatus lacks the details, and has a code that only comes near the status: Unknown for 304.
+func gaxRule(t reflect.Type) rule {
+	readGRPC := grpcRule(t)
 	getDetails, ok := newGetter(t.MethodByName("Details"))
-	if !ok {
-		return nil
+	if !ok || readGRPC == nil {
+		return readGRPC
 	}
-	return func(err error, f finding) finding {
+	return func(err error, inner finding) (f finding) {
+		if overHTTP, ok := err.(interface{ HTTPCode() int }); ok && overHTTP.HTTPCode() > 0 { //nolint:errorlint // A rule reads one error, not what it wraps.
+			f = readStatus(overHTTP.HTTPCode(), nil, inner)
+		} else {
+			f = readGRPC(err, inner)
+		}
 		details := getDetails.of(reflect.ValueOf(err)).Interface()
 		if f.Class == Answer && isGoogleFailure(field(details, "ErrorInfo", "Reason").String()) {
 			f.Class = Failure

@@ -64,10 +64,10 @@ func knownType(name string, t reflect.Type) rule {
 		return readKubernetes
 	case "google.golang.org/api/googleapi.Error":
 		return readGoogle
-	case "github.com/googleapis/gax-go/apierror.APIError":
-		return googleDetailsRule(t)
-	case "github.com/hashicorp/consul/api.StatusError":
+	case "github.com/hashicorp/consul/api.StatusError", "google.golang.org/genai.APIError":
 		return statusIn("Code")
+	case "github.com/twilio/twilio-go/client.RestErrorV1":
+		return statusIn("HttpStatusCode")
 	case "github.com/twilio/twilio-go/client.TwilioRestError", "github.com/elastic/go-elasticsearch/typedapi/types.ElasticsearchError",
 		"github.com/opensearch-project/opensearch-go.StructError", "github.com/opensearch-project/opensearch-go.StringError":
 		return statusIn("Status")
@@ -75,6 +75,15 @@ func knownType(name string, t reflect.Type) rule {
 		return etcdRule(t)
 	case "modernc.org/sqlite.Error", "github.com/mattn/go-sqlite3.Error":
 		return readSQLite
+	case "github.com/moby/moby/client/internal/httperror.httpError":
+		return errdefsIn("errDef")
+	case "github.com/moby/moby/client.httpError", "github.com/docker/docker/client.httpError":
+		return errdefsIn("errdef")
+	case "github.com/containerd/errdefs.customMessage":
+		return errdefsIn("err")
+	}
+	if strings.HasPrefix(name, errdefsKind) {
+		return func(_ error, inner finding) finding { return readErrdefs(name, inner) }
 	}
 	if strings.HasSuffix(name, "/ent.NotFoundError") { // ent writes its errors into the user's module.
 		return readNotFound

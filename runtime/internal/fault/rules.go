@@ -33,11 +33,11 @@ func findRules(t reflect.Type) []rule {
 		ifHas[interface{ ErrorCode() string }](t, readAWSCode),
 		ifHas[interface{ Code() string }](t, readAWSCode),
 		httpRule(t),
-		grpcRule(t),
+		rpcRule(t),
 		ifHas[interface{ SQLState() string }](t, readSQLState),
 		ifHas[interface{ RedisError() }](t, readRedis),
 		ifHas[mongoError](t, readMongo),
-		ifHas[interface{ NotFound() }](t, readNotFound), // containerd's and Docker's marker
+		ifHas[interface{ NotFound() }](t, readNotFound), // the marker of Docker's older clients
 		knownType(typeName(t), t),
 		ifHas[interface{ RetryAfter() time.Duration }](t, readRetryAfter),
 		ifHas[interface{ Business() bool }](t, readBusiness),
@@ -47,6 +47,14 @@ func findRules(t reflect.Type) []rule {
 		}
 	}
 	return rules
+}
+
+// rpcRule returns the rule for a type that gives a gRPC status, or nil.
+func rpcRule(t reflect.Type) rule {
+	if typeName(t) == "github.com/googleapis/gax-go/apierror.APIError" {
+		return gaxRule(t)
+	}
+	return grpcRule(t)
 }
 
 // ifHas returns r if t has the methods of M, and otherwise nil.

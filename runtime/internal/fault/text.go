@@ -12,10 +12,8 @@ var knownValues = []knownText{
 	{text: "mongo: no documents in result", finding: missing("no documents")},
 	{text: "storage: object doesn't exist", finding: missing(notFound)}, // Google Cloud Storage
 	{text: "storage: bucket doesn't exist", finding: missing(notFound)},
-	{text: "404 Not Found", finding: missing(notFound)},                                                   // GitLab
-	{text: "secret not found", finding: missing(notFound)},                                                // Vault
-	{text: "Error response from daemon: No such container: ", isPrefix: true, finding: missing(notFound)}, // Docker, whose status is private
-	{text: "Error response from daemon: No such image: ", isPrefix: true, finding: missing(notFound)},
+	{text: "404 Not Found", finding: missing(notFound)},     // GitLab's first version
+	{text: "secret not found", finding: missing(notFound)},  // Vault
 	{text: "record not found", finding: missing("no rows")}, // GORM, as are the next three
 	{text: "duplicated key not allowed", finding: known(Answer, brokenConstraint)},
 	{text: "violates foreign key constraint", finding: known(Answer, brokenConstraint)},
