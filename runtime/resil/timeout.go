@@ -58,6 +58,18 @@ func (p *Pipeline) totalLimit() *timeLimiter {
 	return nil
 }
 
+// longestAttempt returns the most time that the pipeline's own timeout leaves an attempt.
+func (p *Pipeline) longestAttempt() time.Duration {
+	longest := deadline.Never
+	if m := &p.members[KindTimeout]; m.group != nil && m.enabled() {
+		longest = time.Duration(m.group.base.(*timeLimiter).length.Load())
+	}
+	if total := p.totalLimit(); total != nil {
+		longest = min(longest, time.Duration(total.length.Load()))
+	}
+	return longest
+}
+
 func (*timeLimiter) worth() keyed.Worth { return keyed.Blank }
 
 func (*timeLimiter) addTo(*Snapshot) {}

@@ -34,13 +34,31 @@ func (p *Pipeline) judge(ctx context.Context, f *frame, history *latency.History
 		if bounded {
 			had = min(had, end.Sub(p.clock.Monotonic(f.start)))
 		}
-		if f.blame = history.TimedOut(f.time.now(p.clock), had); f.blame == latency.Caller {
+		if f.blame = p.blame(history, f.time.now(p.clock), had); f.blame == latency.Caller {
 			return neutral // The caller was impatient: a healthy backend would not have answered either.
 		}
 	case v != succeeded && !overdue && !history.Settled():
 		history.Failed()
 	}
 	return v
+}
+
+// ordinaryDeadline is the shortest that counts against a backend of which little is known yet.
+const ordinaryDeadline = 100 * time.Millisecond
+
+// blame says why an attempt that had so much time ran out of it. Where the backend's history cannot tell, the
+// pipeline's settings may: no caller can have much more time than its own timeout gives, and a breaker that
+// counts consecutive failures has been asked to act on a few calls.
+func (p *Pipeline) blame(history *latency.History, now, had time.Duration) latency.Blame {
+	blame, hadAll := history.TimedOut(now, had), !latency.MorePatient(p.longestAttempt(), had)
+	switch {
+	case hadAll && blame == latency.Caller && history.Empty():
+		return latency.Backend
+	case hadAll, had >= ordinaryDeadline, p.breakerSpec().config.Consecutive > 0:
+	case blame == latency.Unknown, blame == latency.Backend && history.TooNewFor(had):
+		return latency.Caller
+	}
+	return blame
 }
 
 // weigh is the part of judge that only the error decides. Where there is a record list, an error

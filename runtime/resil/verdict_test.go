@@ -56,6 +56,24 @@ func TestImpatientCallersShutNobodyOut(t *testing.T) {
 		r.within(20*ms, 5, untilDone)
 		r.wantState(resil.StateOpen)
 	})
+	for name, test := range map[string]struct {
+		policies   []resil.Policy
+		deadline   time.Duration
+		opensAfter int
+	}{
+		"an ordinary deadline":       {nil, 100 * ms, 100},
+		"a short deadline":           {nil, 50 * ms, 1099},
+		"a short timeout outside":    {[]resil.Policy{resil.UseTimeout("timeoutDuration=2ms"), resil.Order("timeout")}, time.Hour, 100},
+		"a short limit on all tries": {[]resil.Policy{resil.UseTimeout("timeoutDuration=2ms", "totalTimeout=2ms")}, time.Hour, 100},
+	} {
+		onFakeClock(t, "a hang from the start, under "+name, func(t *testing.T) {
+			r := newRig(t, append(test.policies, resil.UseCircuitBreaker())...)
+			r.within(test.deadline, test.opensAfter-1, untilDone)
+			r.wantState(resil.StateClosed)
+			r.within(test.deadline, 1, untilDone)
+			r.wantState(resil.StateOpen)
+		})
+	}
 	onFakeClock(t, "a wait for a permit is not the backend's time", func(t *testing.T) {
 		r := newRig(t, breaker, resil.UseRateLimiter("limitForPeriod=1"))
 		r.within(time.Minute, 1, needing(100*ms, nil))

@@ -27,6 +27,7 @@ type round struct {
 
 	firstEnd, lastEnd time.Duration
 	calls, overdue    float64
+	overdueInARow     float64
 	latency, squares  float64
 	inFlight, free    float64
 	unmeasured        float64 // the time that impatient callers have spent in flight
@@ -52,6 +53,9 @@ func (r *round) add(call Call, now time.Duration, overdue bool) {
 	r.free += float64(call.free)
 	if overdue {
 		r.overdue++
+		r.overdueInARow++
+	} else {
+		r.overdueInARow = 0
 	}
 }
 
@@ -81,7 +85,10 @@ func (r *round) meanLatency() float64  { return r.latency / r.calls }
 func (r *round) meanInFlight() float64 { return r.inFlight / r.calls }
 func (r *round) throughput() float64   { return r.inFlight / r.latency }
 func (r *round) overdueShare() float64 { return r.overdue / r.calls }
-func (r *round) mostlyOverdue() bool   { return r.overdue > r.calls/2 }
+
+// mostlyOverdue also holds if only the last calls were. Where few are measured, a hang would otherwise take
+// minutes to outweigh the answers before it.
+func (r *round) mostlyOverdue() bool { return r.overdue > r.calls/2 || r.overdueInARow >= minCalls/2 }
 
 // standardError returns that of the mean latency, as a share of the mean.
 func (r *round) standardError() float64 {

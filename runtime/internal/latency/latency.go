@@ -18,6 +18,8 @@ const (
 	assumed = 5 * time.Millisecond
 	// trial is how long after the first call a history may still lack the answers of patient callers.
 	trial = 10 * time.Second
+	// manyCalls is the number of answers and timeouts among which even a rare patient caller would be.
+	manyCalls = 1000
 	// fewPatient is the number of such answers below which all may have been quick by chance.
 	fewPatient = 8
 	// silence is the number of reports of timeouts, with no answer between them, that shows a hang.
@@ -52,6 +54,7 @@ type History struct {
 	// mostPatientAnswers counts the answers to such callers, up to fewPatient.
 	mostPatient        time.Duration
 	mostPatientAnswers uint32
+	calls              uint32        // answers and reports of timeouts, up to manyCalls
 	trialEnd           time.Duration // 0 before the first call
 	// awaited is the patience of the most patient caller who has come during the trial. It counts
 	// until the instant awaitedUntil.
@@ -76,8 +79,8 @@ type timeouts struct {
 
 func (t *timeouts) showHang() bool { return t.inARow > silence || t.missed > mostMissed }
 
-// morePatient reports whether a caller who allows a is clearly more patient than one who allows b.
-func morePatient(a, b time.Duration) bool { return a-b > b/2 }
+// MorePatient reports whether a caller who allows a is clearly more patient than one who allows b.
+func MorePatient(a, b time.Duration) bool { return a-b > b/2 }
 
 // Due reports whether Add would keep an answer that came at the instant now.
 func (h *History) Due(now time.Duration) bool { return int64(now) >= h.next.Load() }
@@ -91,14 +94,15 @@ func (h *History) Add(now, took, left time.Duration) {
 	defer h.mu.Unlock()
 	allowed := took + min(left, math.MaxInt64-took)
 	h.answers.add(took)
-	if morePatient(allowed, h.mostPatient) {
+	h.calls = min(h.calls+1, manyCalls)
+	if MorePatient(allowed, h.mostPatient) {
 		h.mostPatient, h.mostPatientAnswers = allowed, 0
 	}
-	if !morePatient(h.mostPatient, allowed) {
+	if !MorePatient(h.mostPatient, allowed) {
 		h.mostPatientAnswers = min(h.mostPatientAnswers+1, fewPatient)
 	}
 	if t := h.timeouts.Load(); t != nil {
-		if morePatient(allowed, t.had) {
+		if MorePatient(allowed, t.had) {
 			t.patient.add(took)
 			t.patientUntil = now + trial
 		}
@@ -129,6 +133,13 @@ func (h *History) measureUsual(now time.Duration) {
 // Empty reports whether there has been no answer.
 func (h *History) Empty() bool { return h.answers.len() == 0 }
 
+// TooNewFor reports whether callers who allow more time than had may exist, although none has been answered.
+func (h *History) TooNewFor(had time.Duration) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.calls < manyCalls && !MorePatient(h.mostPatient, had)
+}
+
 // Settled reports whether the history has no use for Begin and Failed.
 func (h *History) Settled() bool { return h.settled.Load() }
 
@@ -146,9 +157,9 @@ func (h *History) Begin(now, allowed time.Duration) {
 // is awaited. h.mu is held.
 func (h *History) await(now, allowed, until time.Duration) {
 	switch {
-	case now >= h.awaitedUntil || morePatient(allowed, h.awaited):
+	case now >= h.awaitedUntil || MorePatient(allowed, h.awaited):
 		h.awaited, h.awaitedUntil = allowed, until
-	case !morePatient(h.awaited, allowed):
+	case !MorePatient(h.awaited, allowed):
 		h.awaitedUntil = max(h.awaitedUntil, until)
 	}
 }
@@ -161,8 +172,8 @@ func (h *History) HasTimeouts() bool { return h.timeouts.Load() != nil }
 func (h *History) Refused(now, allowed time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	unheardOf := morePatient(allowed, h.mostPatient) || h.mostPatientAnswers < fewPatient
-	if t := h.timeouts.Load(); t != nil && unheardOf && morePatient(allowed, t.had) {
+	unheardOf := MorePatient(allowed, h.mostPatient) || h.mostPatientAnswers < fewPatient
+	if t := h.timeouts.Load(); t != nil && unheardOf && MorePatient(allowed, t.had) {
 		h.trialEnd = now + trial
 		h.await(now, allowed, h.trialEnd)
 	}
@@ -194,6 +205,7 @@ func (h *History) TimedOut(now, had time.Duration) Blame {
 	tooShort := !h.answers.enough(had)
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	h.calls = min(h.calls+1, manyCalls)
 	t, onTrial := h.timeouts.Load(), now < h.trialEnd
 	if t == nil {
 		if t = new(timeouts); tooShort || !onTrial {
@@ -215,7 +227,7 @@ func (h *History) TimedOut(now, had time.Duration) Blame {
 	}
 	h.next.Store(0) // The next answer must not be passed over, or a busy backend would seem to hang.
 
-	hung, othersWaitLonger := t.showHang(), morePatient(h.mostPatient, had)
+	hung, othersWaitLonger := t.showHang(), MorePatient(h.mostPatient, had)
 	switch {
 	case !hung && (tooShort || !t.patient.enough(had)):
 		return Caller
@@ -223,7 +235,7 @@ func (h *History) TimedOut(now, had time.Duration) Blame {
 		return Caller
 	case !onTrial, othersWaitLonger:
 		return Backend
-	case now < h.awaitedUntil && morePatient(h.awaited, had):
+	case now < h.awaitedUntil && MorePatient(h.awaited, had):
 		return Caller // Whether the backend is well will show in that call.
 	}
 	return Unknown
