@@ -39,7 +39,8 @@ type Balancer[X any] struct {
 // when its last call returns. If it has ever returned more than plain data, such as a stream, it
 // stays open for drainTime after that. An address that comes back meanwhile gets that client again.
 // Unless drainTime is set, a list that is replaced more than eight times in a minute ends that time
-// early for the older clients, but not while the program holds a pointer that one of them returned.
+// early for the older clients whose results were pointers that the program has dropped. With a refreshInterval
+// under a second, it also does for those that returned a channel, or a handle that is no pointer.
 func NewBalancer[X any](b *Builder, name string, policy Policy, resolver Resolver, dial func(address string) (X, error)) (*Balancer[X], error) {
 	switch {
 	case policy.role != roleGuard || policy.policy != settings.Balancer:
@@ -125,8 +126,8 @@ func Balance[X, T any](ctx context.Context, route *Route[X], call func(ctx conte
 	v, err = call(ctx, attempt.Client)
 	if attempt.Closes() && kindOf[T](p) != streams.Data {
 		held, shape := v, shapeOf[T](p) // so that v reaches the heap only here
-		if shape.KindOf(&held) != streams.Data || p.result != "" && err == nil {
-			attempt.RequireDrain(shape.Handles(&held))
+		if kind := shape.KindOf(&held); kind != streams.Data || p.result != "" && err == nil {
+			attempt.RequireDrain(shape.Handles(&held), kind.Declared(p.result).IsStream())
 		}
 	}
 	if outcome = judgeInstance(ctx, &f, p, v, err); outcome == balance.Succeeded {

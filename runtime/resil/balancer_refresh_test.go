@@ -3,6 +3,7 @@ package resil_test
 import (
 	"context"
 	"errors"
+	"io"
 	"iter"
 	"math/rand/v2"
 	"runtime"
@@ -320,25 +321,39 @@ func TestEachRemovedClientGetsItsWholeDrainTime(t *testing.T) {
 
 func TestRemovedClientsDoNotPileUpBehindAVeryFastList(t *testing.T) {
 	kept, addresses := make(chan int), fleetAddresses(12)
-	for name, use := range map[string]func(*fleet){
-		"a dropped stream":   func(f *fleet) { balanceResult(f, nil, openNodeStream) },
-		"a channel it keeps": func(f *fleet) { balanceResult(f, nil, func(*fleetNode) <-chan int { return kept }) },
-		"a function":         func(f *fleet) { balanceResult(f, nil, func(n *fleetNode) func() error { return n.Close }) },
-		"Any":                func(f *fleet) { f.balancer.Any() },
+	reader, iterator := io.NopCloser(strings.NewReader("")), slices.Values([]int{1})
+	const fast, veryFast = time.Second, 5 * time.Millisecond
+	for name, test := range map[string]struct {
+		closesEarlyAt time.Duration // the longest refresh interval at which it does
+		use           func(*fleet)
+	}{
+		"a dropped stream":   {fast, func(f *fleet) { balanceResult(f, nil, openNodeStream) }},
+		"a channel it keeps": {veryFast, func(f *fleet) { balanceResult(f, nil, func(*fleetNode) <-chan int { return kept }) }},
+		"a function":         {veryFast, func(f *fleet) { balanceResult(f, nil, func(n *fleetNode) func() error { return n.Close }) }},
+		"an iterator":        {0, func(f *fleet) { balanceResult(f, nil, func(*fleetNode) iter.Seq[int] { return iterator }) }},
+		"a reader by value":  {0, func(f *fleet) { balanceResult(f, nil, func(*fleetNode) io.Reader { return reader }) }},
+		"Any":                {0, func(f *fleet) { f.balancer.Any() }},
 	} {
-		wantClosed := func(t *testing.T, closed []string, settings ...string) {
-			f := planFleet(t, "streaming").start(append(settings, "refreshInterval=1s")...)
-			stream := balanceResult(f, nil, openNodeStream)
-			for _, address := range addresses {
-				runtime.GC()
-				f.refreshAfter(time.Second, resil.StaticResolver(address))
-				use(f)
+		for _, interval := range []time.Duration{fast, veryFast} {
+			wantClosed := func(t *testing.T, closed []string, settings ...string) {
+				f := planFleet(t, "streaming").start(append(settings, "refreshInterval="+interval.String())...)
+				stream := balanceResult(f, nil, openNodeStream)
+				for _, address := range addresses {
+					runtime.GC()
+					f.refreshAfter(interval, resil.StaticResolver(address))
+					test.use(f)
+				}
+				f.wantClosed(closed...)
+				runtime.KeepAlive(stream)
 			}
-			f.wantClosed(closed...)
-			runtime.KeepAlive(stream)
+			var older []string
+			if interval <= test.closesEarlyAt {
+				older = addresses[:len(addresses)-1-8]
+			}
+			name := name + " every " + interval.String()
+			onFakeClock(t, name, func(t *testing.T) { wantClosed(t, older) })
+			onFakeClock(t, name+" with drainTime", func(t *testing.T) { wantClosed(t, nil, "drainTime=30m") })
 		}
-		onFakeClock(t, name, func(t *testing.T) { wantClosed(t, addresses[:len(addresses)-1-8]) })
-		onFakeClock(t, name+" with drainTime", func(t *testing.T) { wantClosed(t, nil, "drainTime=30m") })
 	}
 }
 

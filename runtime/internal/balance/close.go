@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"math/bits"
+	"reflect"
 	"slices"
 	"time"
 )
@@ -27,11 +28,19 @@ func (in *Instance[X]) Closes() bool { return in.closer != nil }
 
 // RequireDrain records that the attempt in flight has returned streams or handles, which may go on
 // using the client. Nothing tells for certain when that use ends, so the client gets the drain time.
-func (in *Instance[X]) RequireDrain(handles []any) {
-	in.calls.Or(needsDrain)
+//
+// That time can end early only for handles that the garbage collector shows to be dropped. Below a
+// refresh interval of a second, where clients could pile up by the hundred thousand, it can also end for
+// a channel or a handle that is no stream: a client may keep those itself, and return them from every call.
+func (in *Instance[X]) RequireDrain(handles []any, isStream bool) {
+	flags, veryFast := needsDrain, in.pool.config.Load().RefreshInterval < soonest
 	for _, handle := range handles {
-		in.handles.add(handle)
+		mayBeKept := !isStream || reflect.TypeOf(handle).Kind() == reflect.Chan
+		if watched := in.handles.add(handle); !watched && (!veryFast || !mayBeKept) {
+			flags |= needsFullDrain
+		}
 	}
+	in.calls.Or(flags)
 }
 
 // remove lets no further attempt begin on the address's instance. p.mu is held.
@@ -102,7 +111,7 @@ func (p *Pool[X]) closeIfIdle(in *Instance[X]) {
 const listsInAMinute = 8
 
 // closeSurplus keeps removed clients from piling up behind a list that changes very quickly, by ending
-// the drain time of the older ones. It spares those with a stream or a handle that the program can still reach.
+// the drain time of the older ones. It spares those that may still be in use; see RequireDrain.
 func (p *Pool[X]) closeSurplus() {
 	if p.config.Load().DrainsInFull {
 		return
@@ -112,7 +121,7 @@ func (p *Pool[X]) closeSurplus() {
 	var waiting []*Instance[X]
 	since := p.clock.Now() - time.Minute
 	for _, in := range p.draining {
-		if in.removedAt > since && in.calls.Load()&needsDrain != 0 && !in.handles.anyReachable() {
+		if in.removedAt > since && in.calls.Load()&drainFlags == needsDrain && !in.handles.anyReachable() {
 			waiting = append(waiting, in)
 		}
 	}

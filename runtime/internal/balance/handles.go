@@ -15,12 +15,12 @@ type handleSet struct {
 	pruneAt int
 }
 
-// add passes over a handle that is no pointer. A channel, for one, is held by its sender too, so that
-// its being alive says nothing of the caller.
-func (s *handleSet) add(handle any) {
+// add reports false for a handle that is no pointer. A channel, for one, is held by its sender too, so that
+// its being alive says nothing of the caller, and an iterator can be freed while it runs.
+func (s *handleSet) add(handle any) bool {
 	v := reflect.ValueOf(handle)
 	if v.Kind() != reflect.Pointer || v.Type().Elem().Size() == 0 {
-		return
+		return false
 	}
 	member := weak.Make((*byte)(v.UnsafePointer()))
 	s.mu.Lock()
@@ -29,6 +29,7 @@ func (s *handleSet) add(handle any) {
 		s.prune()
 	}
 	s.members[member] = struct{}{}
+	return true
 }
 
 // prune forgets the handles that have been freed. s.mu is held.

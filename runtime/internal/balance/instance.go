@@ -9,9 +9,11 @@ import (
 
 // Instance.calls holds the number of attempts in flight, and these flags above it.
 const (
-	removed    int64 = 1 << 62
-	needsDrain int64 = 1 << 61 // See RequireDrain.
-	inFlight         = needsDrain - 1
+	removed        int64 = 1 << 62
+	needsDrain     int64 = 1 << 61 // See RequireDrain.
+	needsFullDrain int64 = 1 << 60
+	drainFlags           = needsDrain | needsFullDrain
+	inFlight             = needsFullDrain - 1
 )
 
 const (
@@ -99,7 +101,7 @@ func (in *Instance[X]) leave() {
 	if calls&inFlight < minWaitingForHang {
 		reset(&in.hangsAt)
 	}
-	if calls&^needsDrain == removed {
+	if calls&^drainFlags == removed {
 		in.pool.closeIfIdle(in)
 	}
 }

@@ -204,12 +204,12 @@ func (s *search[X]) bestEjected(tiers [][]*Instance[X]) (best *Instance[X]) {
 }
 
 // Any returns a client for a call whose end and outcome are not reported, so the client will need
-// the drain time. It is not an ejected one unless all are.
+// the whole drain time. It is not an ejected one unless all are.
 func (p *Pool[X]) Any() X {
 	_, _ = p.refreshIfDue(context.Background()) // That context never ends.
 	for {
 		in := anyHealthy(p.tiers(p.config.Load().Strategy))
-		if calls := in.calls.Load(); calls&removed == 0 && (calls&needsDrain != 0 || in.calls.CompareAndSwap(calls, calls|needsDrain)) {
+		if calls := in.calls.Load(); calls&removed == 0 && (calls&needsFullDrain != 0 || in.calls.CompareAndSwap(calls, calls|drainFlags)) {
 			return in.Client
 		}
 	}
