@@ -1,6 +1,7 @@
 package overload_test
 
 import (
+	"context"
 	"iter"
 	"testing"
 	"time"
@@ -37,6 +38,51 @@ func TestImpatientCallersGetNobodyElseRefused(t *testing.T) {
 			for s := range withImpatientCallers(backend, 0.08, 0.85, 0.99) {
 				if got := s.run(t, protect).normal; got < 0.995 {
 					t.Errorf("%s, %+v: %v of the other calls were answered", name, s, got)
+				}
+			}
+		}
+	}
+}
+
+// balanced spreads the calls over three addresses of the one backend.
+func balanced(t *testing.T, reg *resil.Registry) guard {
+	dial := func(address string) (string, error) { return address, nil }
+	b, err := resil.NewBalancer(resil.NewBuilder(reg, ""), "backend", resil.UseBalancer(), resil.StaticResolver("a", "b", "c"), dial)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func(ctx context.Context, call func(context.Context) error) error {
+		route := b.Route(nil)
+		_, err := resil.Balance(ctx, &route, func(ctx context.Context, _ string) (struct{}, error) { return struct{}{}, call(ctx) })
+		return err
+	}
+}
+
+// With these seeds the first patient caller comes late.
+func TestImpatientCallersFromTheStartTripNothing(t *testing.T) {
+	for name, protect := range map[string]func(*testing.T, *resil.Registry) guard{
+		"balancer": balanced,
+		"breaker":  func(t *testing.T, reg *resil.Registry) guard { return pipelineGuard(t, reg, resil.UseCircuitBreaker()) },
+		"adaptive bulkhead": func(t *testing.T, reg *resil.Registry) guard {
+			return pipelineGuard(t, reg, resil.UseBulkhead("type=adaptive"))
+		},
+	} {
+		for _, cold := range []struct {
+			seed        uint64
+			sigma, load float64
+		}{{3, 0, 0.2}, {7, 0.3, 0.2}, {9, 0.7, 0.2}, {3, 0, 0.02}, {9, 0.3, 0.02}} {
+			backend := calm(logNormal(cold.sigma))
+			backend.seed, backend.load, backend.length = cold.seed, cold.load, 40*time.Second
+			for s := range withImpatientCallers(backend, 0.95, 0.99) {
+				r := s.run(t, func(t *testing.T) guard {
+					reg := newRegistry(t)
+					reg.Subscribe(func(_ context.Context, e resil.Event) {
+						t.Errorf("%s, %+v: %q is %v", name, s, e.Key, e.To)
+					}, resil.EventStateTransition)
+					return protect(t, reg)
+				})
+				if r.normal < 0.995 {
+					t.Errorf("%s, %+v: %v of the other calls were answered", name, s, r.normal)
 				}
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/resilgen/resilgen/internal/streams"
 	"github.com/resilgen/resilgen/runtime/internal/balance"
 	"github.com/resilgen/resilgen/runtime/internal/fault"
+	"github.com/resilgen/resilgen/runtime/internal/latency"
 )
 
 // ErrBalancerClosed is the error of a call through a balancer that has been closed.
@@ -188,6 +189,8 @@ func judgeInstance[T any](ctx context.Context, f *frame, p *Pipeline, v T, err e
 		return balance.Succeeded
 	case verdict == failed:
 		return balance.Failed
+	case f.blame == latency.Caller:
+		return balance.Impatient
 	case ctx.Err() != nil:
 		return balance.Cancelled
 	}

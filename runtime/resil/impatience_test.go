@@ -158,3 +158,32 @@ func TestBalancerEjectsASlowInstanceThatPatientCallersStillReach(t *testing.T) {
 		t.Errorf("the slow instance was ejected at %v", ofBad)
 	}
 }
+
+func TestOnlyACallThatStaysShowsAnInstanceToHang(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := planFleet(t, "a").start()
+		// callFor keeps five calls waiting. One in fifty has the given patience.
+		callFor := func(length, patience time.Duration) {
+			for i := range length / (10 * time.Millisecond) {
+				allowed := 50 * time.Millisecond
+				if i%50 == 0 {
+					allowed = patience
+				}
+				go func() {
+					ctx, cancel := context.WithTimeout(t.Context(), allowed)
+					defer cancel()
+					_, _ = f.call(ctx, nil)
+				}()
+				time.Sleep(10 * time.Millisecond)
+				synctest.Wait()
+			}
+		}
+		f.set("a", nodeTakes(100*time.Millisecond))
+		callFor(time.Second, time.Hour)
+		callFor(8*time.Second, 50*time.Millisecond)
+		f.want("a")
+		f.set("a", nodeTakes(time.Hour))
+		callFor(12*time.Second, time.Hour)
+		f.want("a:OPEN")
+	})
+}

@@ -124,8 +124,10 @@ const (
 	Failed
 	// Neutral is an error that says nothing about the instance's health, such as an invalid request.
 	Neutral
-	// Cancelled is an attempt that was called off, or whose impatient caller left, before the instance answered.
+	// Cancelled is an attempt that was called off before the instance answered.
 	Cancelled
+	// Impatient is an attempt whose deadline was too short even for a healthy instance.
+	Impatient
 )
 
 // Attempt is one use of an instance. End must be called once.
@@ -140,8 +142,8 @@ type Attempt[X any] struct {
 // End records the outcome at the instant now, and returns how long the attempt took.
 func (a *Attempt[X]) End(history *History, outcome Outcome, now time.Duration) time.Duration {
 	in := a.Instance
-	took := now - a.Start
-	slow := took > in.pool.config.Load().SlowAfter
+	took, slowAfter := now-a.Start, in.pool.config.Load().SlowAfter
+	slow := took > slowAfter
 	switch {
 	case outcome != Failed && history.winner.Load() > a.number:
 		// A later attempt answered first. That the hedge then cancelled this one does not excuse it.
@@ -155,14 +157,17 @@ func (a *Attempt[X]) End(history *History, outcome Outcome, now time.Duration) t
 	case outcome == Failed:
 		in.avoidUntil.Store(int64(now + avoidAfterFailure))
 	}
-	if outcome != Cancelled {
+	// Impatient callers can keep a healthy instance silent for any time. So if the attempt that began the
+	// wait for a hang was theirs, the next begins it again, until one stays.
+	unanswered := outcome == Cancelled || outcome == Impatient
+	if !unanswered || outcome == Impatient && in.hangsAt.Load() == int64(a.Start+slowAfter) {
 		reset(&in.hangsAt)
 	}
 	in.leave()
 
 	switch {
 	case a.permit == breaker.Permit{}:
-	case outcome == Succeeded, outcome == Cancelled && slow:
+	case outcome == Succeeded, unanswered && slow:
 		in.breaker.Succeed(a.permit, now, slow)
 	case outcome == Failed:
 		in.breaker.Record(a.permit, now, true, slow)
