@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"testing"
@@ -140,4 +141,57 @@ func TestAnAttemptThatTurnsOutToBeTheLastCanStillCloseTheFile(t *testing.T) {
 	twice(t, file, func(f *os.File) { given = f; _, _ = f.WriteString("half") }, ignoring)
 	wantSame(t, "Close", given.Close(), nil)
 	wantSame(t, "the caller's file", rest(file), "error")
+}
+
+func TestEveryUseThatAnAttemptMadeEndsWithIt(t *testing.T) {
+	for name, body := range map[string]io.Reader{
+		"a file":         fileHolding(t, "text"),
+		"another seeker": struct{ io.ReadSeeker }{strings.NewReader("text")},
+	} {
+		r, kept := newRig(t, resil.UseRetry("waitDuration=0")), resil.Keep(body)
+		var earlier []io.Reader
+		_, err := resil.Do(t.Context(), r.p, func(ctx context.Context) (int, error) {
+			if resil.Attempt(ctx) == 1 {
+				earlier = append(earlier, kept.Use(), kept.Use())
+				return 0, errUnwell
+			}
+			for _, use := range earlier {
+				wantSame(t, name+", the first attempt's bytes", rest(use), "error")
+			}
+			wantSame(t, name, rest(kept.Use()), "text")
+			return 0, nil
+		}, kept.Option())
+		kept.Release()
+		r.wantErr(err, nil)
+	}
+}
+
+// passedOn returns what a callee gets through two more wrappers, the second of which makes two attempts.
+func passedOn(t *testing.T, f *os.File) (first, last *os.File) {
+	t.Helper()
+	kept := resil.Keep(f)
+	defer kept.Release()
+	twice(t, kept.Use(), func(f *os.File) { first = f }, func(f *os.File) { last = f })
+	return first, last
+}
+
+func TestAFileThatAnAttemptPassedToAnotherWrapperEndsWithIt(t *testing.T) {
+	var inner *os.File
+	twice(t, fileHolding(t, "text"), func(f *os.File) {
+		runtime.GC()
+		_, inner = passedOn(t, f)
+	}, func(f *os.File) {
+		wantSame(t, "the first attempt's bytes", rest(inner), "error")
+		wantSame(t, "the second attempt's bytes", rest(f), "text")
+	})
+}
+
+func TestAFileThatIsNotPassedAgainStaysWithTheInnerWrappersLastAttempt(t *testing.T) {
+	var first, last *os.File
+	twice(t, fileHolding(t, ""), func(f *os.File) {
+		first, last = passedOn(t, f)
+		_, _ = f.WriteString("half")
+	}, ignoring)
+	wantSame(t, "the first inner attempt", rest(first), "error")
+	wantSame(t, "the last inner attempt", last.Close(), nil)
 }

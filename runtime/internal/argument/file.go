@@ -35,7 +35,9 @@ func newFile(f *os.File, vouched bool) *file {
 }
 
 func (f *file) lend() reflect.Value {
-	f.last = newRevocableFile(f.current)
+	if f.last == nil { // An attempt may ask twice, and must not keep a handle that is never revoked.
+		f.last = newRevocableFile(f.current)
+	}
 	return reflect.ValueOf(&f.last.handle)
 }
 

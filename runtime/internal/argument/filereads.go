@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -17,10 +18,14 @@ import (
 // up after a second, since a sendfile counts as one read and lasts as long as its peer likes.
 func holdReads(f *os.File) (release func(), held bool) {
 	locked, released := make(chan struct{}), make(chan struct{})
-	go lockReads(f, locked, released)
+	var holder sync.WaitGroup
+	holder.Go(func() { lockReads(f, locked, released) })
 	select {
 	case <-locked:
-		return func() { close(released) }, true
+		return func() {
+			close(released)
+			holder.Wait() // Until then, Close would return and leave the file open and locked.
+		}, true
 	case <-time.After(time.Second):
 		close(released)
 		return nil, false
@@ -41,14 +46,28 @@ func lockReads(f *os.File, locked chan<- struct{}, released <-chan struct{}) {
 	}
 }
 
-// oneLook keeps many failed calls from each holding every goroutine's stack at once.
-var oneLook sync.Mutex
+// looks lets the calls that fail together share a look. Its cost grows with the number of goroutines,
+// so one each would take quadratic time.
+var looks struct {
+	begun atomic.Uint64
+
+	mu    sync.Mutex
+	found bool
+}
 
 // anyOperationBegun reports whether some goroutine has begun to read, seek or close a file, and does
 // not hold its lock. Stacks do not say which file, but such a state seldom lasts a microsecond.
 func anyOperationBegun() bool {
-	oneLook.Lock()
-	defer oneLook.Unlock()
+	tooEarly := looks.begun.Load()
+	looks.mu.Lock()
+	defer looks.mu.Unlock()
+	if looks.begun.CompareAndSwap(tooEarly, tooEarly+1) {
+		looks.found = lookAtStacks()
+	}
+	return looks.found
+}
+
+func lookAtStacks() bool {
 	for room := runtime.NumGoroutine(); ; {
 		stacks := make([]runtime.StackRecord, room+room/8+8)
 		var complete bool
@@ -61,7 +80,7 @@ func anyOperationBegun() bool {
 // The beginnings of the names of functions.
 var (
 	// plumbing is what stands between a method of os.File and the kernel.
-	plumbing = []string{"runtime.", "sync/atomic.", "internal/", "syscall.", "os."}
+	plumbing = []string{"runtime.", "sync.", "sync/atomic.", "internal/", "syscall.", "os."}
 	// pastLock is where a read waits once it has its file's lock.
 	pastLock = []string{"syscall.", "internal/syscall/", "internal/poll.(*pollDesc).wait"}
 )
@@ -80,6 +99,8 @@ func hasBegunOperation(stack runtime.StackRecord) bool {
 			return true
 		case "os.(*File).Read", "os.(*File).ReadFrom", "os.(*File).WriteTo", "os.(*File).Close", "os.(*rawConn).Read":
 			begun = !locked
+		case "sync.(*Once).Do": // The first copy between files asks for the kernel's version before it locks.
+			locked = false
 		default:
 			locked = locked || slices.ContainsFunc(pastLock, begins)
 		}

@@ -5,11 +5,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/iotest"
 	"time"
+	"weak"
 )
 
 func fileHolding(tb testing.TB, text string) *os.File {
@@ -103,6 +106,42 @@ func TestNothingMovesAFileOnceItsHandleIsRevoked(t *testing.T) {
 		reading.Wait()
 		if offset, _ := position(f); revoked && offset != 0 {
 			t.Fatalf("round %d: the file moved to %d", round, offset)
+		}
+	}
+}
+
+func TestCallsThatFailTogetherShareALook(t *testing.T) {
+	const calls = 100
+	before := looks.begun.Load()
+	var started, running sync.WaitGroup
+	started.Add(calls)
+	looks.mu.Lock()
+	for range calls {
+		running.Go(func() {
+			started.Done()
+			anyOperationBegun()
+		})
+	}
+	started.Wait()
+	looks.mu.Unlock()
+	running.Wait()
+	if taken := looks.begun.Load() - before; taken == 0 || taken > calls/2 {
+		t.Errorf("%d calls took %d looks", calls, taken)
+	}
+}
+
+func TestAHandleIsForgottenOnceNothingHoldsIt(t *testing.T) {
+	inner := newRevocableFile(&newRevocableFile(fileHolding(t, "text")).handle)
+	keys := []weak.Pointer[os.File]{weak.Make(&inner.handle), weak.Make(inner.open)}
+	isKnown := func(key weak.Pointer[os.File]) bool {
+		handles.Lock()
+		defer handles.Unlock()
+		_, known := handles.owners[key]
+		return known
+	}
+	for limit := time.Now().Add(time.Minute); slices.ContainsFunc(keys, isKnown); runtime.GC() {
+		if time.Now().After(limit) {
+			t.Fatal("the handles are still known")
 		}
 	}
 }

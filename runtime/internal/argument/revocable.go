@@ -1,9 +1,13 @@
 package argument
 
 import (
+	"cmp"
 	"os"
+	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 )
 
 // A revocableFile is a second *os.File for an open file, which can be made to fail as if it had
@@ -17,23 +21,52 @@ import (
 type revocableFile struct {
 	handle os.File
 	open   *os.File
+
+	// The rest is guarded by handles.
+	closed *os.File         // what stands in for open while the handle is revoked, or nil
+	copies []*revocableFile // those whose open is this handle
 }
 
-func newRevocableFile(f *os.File) *revocableFile { return &revocableFile{handle: *f, open: f} }
+// handles finds the revocableFile that an *os.File belongs to. An attempt may pass its handle to another
+// wrapper, whose copies of it must be revoked with it.
+var handles = struct {
+	sync.Mutex
+	owners map[weak.Pointer[os.File]]weak.Pointer[revocableFile]
+}{owners: map[weak.Pointer[os.File]]weak.Pointer[revocableFile]{}}
+
+func newRevocableFile(f *os.File) *revocableFile {
+	r := &revocableFile{open: f}
+	source, key, owner := weak.Make(f), weak.Make(&r.handle), weak.Make(r)
+	runtime.AddCleanup(r, forgetHandle, key)
+	handles.Lock()
+	defer handles.Unlock()
+	r.handle, handles.owners[key] = *f, owner
+	if outer := handles.owners[source].Value(); outer != nil {
+		outer.copies = append(outer.copies, r)
+	}
+	return r
+}
+
+func forgetHandle(key weak.Pointer[os.File]) {
+	handles.Lock()
+	defer handles.Unlock()
+	delete(handles.owners, key)
+}
 
 // revoke fails all later operations on the handle, and waits for those that have begun. If they do
 // not end within about a second, it leaves the handle working and returns false.
 func (r *revocableFile) revoke() bool {
-	const mostLooks, pause = 100, 10 * time.Millisecond
+	// On a busy machine one look can take most of that second, and meet a read of some other file.
+	const leastLooks, pause = 10, 10 * time.Millisecond
 	closed := closedFile()
 	if closed == nil {
 		return false
 	}
-	r.overwrite(closed)
+	r.setClosed(closed)
 	if isClosed(r.open) {
 		return true // Whatever still reads has the offset to itself.
 	}
-	for range mostLooks {
+	for looks, start := 0, time.Now(); looks < leastLooks || time.Since(start) < time.Second; looks++ {
 		release, held := holdReads(r.open)
 		if !held {
 			break
@@ -48,7 +81,22 @@ func (r *revocableFile) revoke() bool {
 	return false
 }
 
-func (r *revocableFile) restore() { r.overwrite(r.open) }
+func (r *revocableFile) restore() { r.setClosed(nil) }
+
+func (r *revocableFile) setClosed(closed *os.File) {
+	handles.Lock()
+	defer handles.Unlock()
+	r.closed = closed
+	r.refresh()
+}
+
+// refresh brings the handle and its copies up to date. handles is held.
+func (r *revocableFile) refresh() {
+	r.overwrite(cmp.Or(r.closed, r.open))
+	for _, c := range r.copies {
+		c.refresh()
+	}
+}
 
 // overwrite may meet a goroutine that is using the handle, which sees the old pointer or the new one.
 //

@@ -41,7 +41,9 @@ func (s *sharedSeeker) fits(slot reflect.Type) bool {
 }
 
 func (s *sharedSeeker) lend() reflect.Value {
-	s.last = &view{shared: s}
+	if s.last == nil || s.last.superseded.Load() { // An attempt may ask twice.
+		s.last = &view{shared: s}
+	}
 	return reflect.ValueOf(s.last.withMethods())
 }
 
