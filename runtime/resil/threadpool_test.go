@@ -193,6 +193,51 @@ func TestDeadlockThroughStartedGoroutinesEndsWithinMinutes(t *testing.T) {
 	})
 }
 
+func TestLongJobsWhoseGoroutinesQueueAreNoStall(t *testing.T) {
+	const long = 5 * time.Minute
+	awaitLong := func(context.Context) (int, error) {
+		<-time.After(long)
+		return 0, nil
+	}
+	onFakeClock(t, "another worker will come free", func(t *testing.T) {
+		r := newRig(t, threadPool("coreThreadPoolSize=2", "maxThreadPoolSize=2"))
+		go r.do(awaitLong) //nolint:errcheck // It only takes a worker.
+		synctest.Wait()
+		r.wantAfter(long, r.deadlock, nil)
+	})
+	onFakeClock(t, "the worker does not wait for its goroutine", func(t *testing.T) {
+		r := newRig(t, threadPool("maxThreadPoolSize=1"))
+		var started sync.WaitGroup
+		r.wantErr(r.do(func(context.Context) (int, error) {
+			started.Go(func() { r.wantErr(r.do(returning(nil)), nil) })
+			time.Sleep(long)
+			return 0, nil
+		}), nil)
+		started.Wait()
+	})
+	onFakeClock(t, "the goroutine waits behind another pool's long job", func(t *testing.T) {
+		outer, inner := newRig(t, threadPool("maxThreadPoolSize=1")), newRig(t, threadPool("maxThreadPoolSize=1"))
+		go inner.do(awaitLong) //nolint:errcheck // It only takes a worker.
+		synctest.Wait()
+		var callers sync.WaitGroup
+		for range 2 {
+			callers.Go(func() {
+				outer.wantErr(outer.do(func(context.Context) (int, error) {
+					return 0, onAnotherGoroutine(func() error { return inner.do(returning(nil)) })
+				}), nil)
+			})
+		}
+		callers.Wait()
+	})
+	onFakeClock(t, "the deadlock is over", func(t *testing.T) {
+		r := newRig(t, threadPool("maxThreadPoolSize=1"))
+		r.wantErr(r.deadlock(), resil.ErrPoolStalled)
+		go r.do(awaitLong) //nolint:errcheck // It only takes a worker.
+		synctest.Wait()
+		r.wantAfter(long, func() error { return r.do(returning(nil)) }, nil)
+	})
+}
+
 func TestLongJobsThatPassOnTheirContextAreNoStall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		outer, inner := newRig(t, threadPool("maxThreadPoolSize=1")), newRig(t, threadPool("maxThreadPoolSize=1"))

@@ -1,7 +1,9 @@
 package pool
 
 import (
+	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 )
@@ -10,29 +12,37 @@ import (
 // goroutines says who started it. That stops the program for a moment, so it is taken only for a pool
 // that has stood still for a minute, and one dump serves every pool.
 
-// descent is what the dumps have shown of one pool.
-type descent struct {
-	// queued says that a goroutine which descends from one of the pool's workers has waited in a queue
-	// without that worker's context.
-	queued atomic.Bool
-	// seen says that another pool's dump has covered this one since it last asked.
-	seen atomic.Bool
-}
+// dumps counts those that have been taken.
+var dumps atomic.Uint64
 
-// lookForDescendants brings p.descent up to date.
-func (p *Pool) lookForDescendants() {
+// findDeadlocks sets [Pool.deadlocked] in every pool that is at work, unless there have been more
+// than known dumps, the last of which has then done so.
+func findDeadlocks(known uint64) {
 	workers.mu.Lock() // Each number then keeps its job.
 	defer workers.mu.Unlock()
-	if p.descent.seen.Swap(false) {
+	if !dumps.CompareAndSwap(known, known+1) {
 		return
 	}
-	for _, w := range waitersIn(dumpGoroutines()) {
-		w.markUnseenPools()
-	}
+	awaited := awaitedPools(dumpGoroutines())
+	addresses, stuck := map[*Pool]string{}, map[string]bool{}
 	for _, j := range workers.jobs {
-		if j != nil && j.pool != p {
-			j.pool.descent.seen.Store(true)
+		if j != nil {
+			addresses[j.pool] = fmt.Sprintf("%p", j.pool)
+			stuck[addresses[j.pool]] = true
 		}
+	}
+	// A pool will move if one of its workers waits for no pool, or only for those that will move.
+	isStuck := func(address string) bool { return stuck[address] }
+	for changed := true; changed; {
+		changed = false
+		for i, j := range workers.jobs {
+			if j != nil && isStuck(addresses[j.pool]) && !slices.ContainsFunc(awaited[uint(i+1)], isStuck) {
+				stuck[addresses[j.pool]], changed = false, true
+			}
+		}
+	}
+	for p, address := range addresses {
+		p.deadlocked.Store(isStuck(address))
 	}
 }
 
@@ -47,64 +57,43 @@ func dumpGoroutines() string {
 	}
 }
 
-// A waiter is a goroutine that a dump shows in a queue.
-type waiter struct {
-	// isOutsider says that its call seems to be inside no job.
-	isOutsider bool
-	// workers has the numbers of itself and of the goroutines from which it descends, nearest first.
-	workers []uint
-}
+// activeStates begin the states of a goroutine that is not waiting for another.
+var activeStates = []string{"running", "runnable", "syscall", "IO wait", "sleep"}
 
-// markUnseenPools notes the wait in each pool that has a job above w of which w's context says nothing.
-// workers.mu is held.
-func (w waiter) markUnseenPools() {
-	var known *Job
-	for i, number := range w.workers {
-		if number > uint(len(workers.jobs)) || workers.jobs[number-1] == nil {
-			continue // The goroutine was part of the way through its digits.
-		}
-		j := workers.jobs[number-1]
-		if i == 0 && !w.isOutsider {
-			known = j
-		}
-		if !known.isWithin(j) {
-			j.pool.descent.queued.Store(true)
-		}
-	}
-}
-
-// isWithin reports whether j, which may be nil, is other or was made inside it.
-func (j *Job) isWithin(other *Job) bool {
-	return j != nil && (j == other || j.outer.isWithin(other))
-}
-
-func waitersIn(dump string) (waiters []waiter) {
+// awaitedPools returns, by a worker's number, the addresses of the pools in which it or a goroutine that
+// descends from it waits. A worker that is blocked is taken to be waiting for those descendants.
+func awaitedPools(dump string) map[uint][]string {
 	type goroutine struct {
 		number uint
 		parent string
 	}
-	byID, waiting := map[string]goroutine{}, map[string]waiter{}
+	blocked, queuedIn := map[string]goroutine{}, map[string]string{}
 	for stack := range strings.SplitSeq(dump, "\n\n") {
 		id, _, _ := strings.Cut(strings.TrimPrefix(stack, "goroutine "), " ")
+		_, state, _ := strings.Cut(stack, " [")
+		if slices.ContainsFunc(activeStates, func(active string) bool { return strings.HasPrefix(state, active) }) {
+			continue
+		}
 		frames, origin, _ := strings.Cut(stack, "\ncreated by ")
 		origin, _, _ = strings.Cut(origin, "\n")
 		_, parent, _ := strings.Cut(origin, " in goroutine ")
-		byID[id] = goroutine{numberIn(frames), parent}
-		if strings.Contains(frames, "/pool.(*Job).await(") {
-			waiting[id] = waiter{isOutsider: strings.Contains(frames, "/pool.(*Job).awaitAsOutsider(")}
+		blocked[id] = goroutine{numberIn(frames), parent}
+		if _, arguments, waits := strings.Cut(frames, "/pool.(*Pool).await("); waits {
+			address, _, _ := strings.Cut(arguments, ", ")
+			queuedIn[id] = strings.TrimSuffix(address, "?")
 		}
 	}
 	const mostGenerations = 100
-	for id, w := range waiting {
+	awaited := map[uint][]string{}
+	for id, address := range queuedIn {
 		for range mostGenerations {
-			g := byID[id]
+			g := blocked[id]
 			if id = g.parent; g.number > 0 {
-				w.workers = append(w.workers, g.number)
+				awaited[g.number] = append(awaited[g.number], address)
 			}
 		}
-		waiters = append(waiters, w)
 	}
-	return waiters
+	return awaited
 }
 
 // numberIn is [numberOnStack] for a stack in a dump.

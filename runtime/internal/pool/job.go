@@ -87,15 +87,10 @@ func (j *Job) admit(wait Wait) Outcome {
 		return Refused
 	case host != nil:
 		return j.awaitTurn(host, wait)
-	case j.outer != nil:
-		return j.await(&p.queue, wait)
 	default:
-		return j.awaitAsOutsider(wait)
+		return p.await(j, &p.queue, wait)
 	}
 }
-
-// awaitAsOutsider waits in the queue for a call that seems to be inside no job. A dump shows its name.
-func (j *Job) awaitAsOutsider(wait Wait) Outcome { return j.await(&j.pool.queue, wait) }
 
 // enclosing returns the nearest job of j's pool that j was made inside and that still runs, or nil.
 // pool.mu is held.
@@ -116,13 +111,12 @@ func (j *Job) awaitTurn(host *Job, wait Wait) Outcome {
 		j.pool.turns = append(j.pool.turns, host.next)
 	}
 	j.lender = host
-	return j.await(host.next, wait)
+	return j.pool.await(j, host.next, wait)
 }
 
-// await waits in l for a worker, unless l is full or has stalled, or pools would then wait for each
-// other in a circle. pool.mu is held, and is released meanwhile.
-func (j *Job) await(l *line, wait Wait) Outcome {
-	p := j.pool
+// await has j wait in l for a worker, unless l is full or has stalled, or pools would then wait for each
+// other in a circle. p.mu is held, and is released meanwhile. [awaitedPools] reads p from a dump.
+func (p *Pool) await(j *Job, l *line, wait Wait) Outcome {
 	if l.Len() >= p.config.Queue {
 		return Refused
 	}
@@ -173,6 +167,9 @@ func (j *Job) End() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := p.clock.Now()
+	if p.deadlocked.Swap(false) { // Another pool's refusal may have ended it.
+		p.history.lastStall = now
+	}
 	p.history.add(j.start, now)
 	j.passOn(now)
 }

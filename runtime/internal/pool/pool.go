@@ -8,6 +8,7 @@ package pool
 import (
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/resilgen/resilgen/runtime/internal/clock"
@@ -32,7 +33,9 @@ type Pool struct {
 	queue     line
 	turns     []*line // of the jobs whose nested calls take turns, oldest first
 	history   jobHistory
-	descent   descent
+
+	// deadlocked says that the last dump showed every worker waiting for a queue that cannot move.
+	deadlocked atomic.Bool
 
 	// waitsFor counts the calls from inside this pool's jobs that are queued in each other pool.
 	waitsFor map[*Pool]int

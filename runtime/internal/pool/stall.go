@@ -11,8 +11,8 @@ import (
 // that stands still for far longer than the pool's jobs take has stalled, and such waits in it end.
 //
 // A long job looks just like a deadlock. Refusing a call that would have been served is the worse
-// mistake, so the time is generous while little is known of the jobs, unless a goroutine that a
-// worker started has been seen to queue.
+// mistake, so the time is generous while little is known of the jobs, unless every worker has been
+// seen to wait for a queue that cannot move.
 const (
 	// firstPatience is divided by one more than the number of jobs that have ended, down to leastPatience.
 	firstPatience = 6 * time.Hour
@@ -39,9 +39,6 @@ func (p *Pool) patience() time.Duration {
 	if p.config.MaxStall > 0 {
 		return p.config.MaxStall
 	}
-	if p.descent.queued.Load() {
-		return p.usualPatience()
-	}
 	return max(firstPatience/time.Duration(1+p.history.ended), p.usualPatience())
 }
 
@@ -67,20 +64,23 @@ type stallWatch struct {
 	movedAt time.Duration
 	timer   *time.Timer
 	giveUp  chan time.Time // closed when the line stalls
+
+	dumps       uint64        // how many there had been at the last check
+	lookedAfter time.Duration // how long the line had stood still at the last look for a deadlock, in whole minutes
 }
 
 // grant gives a worker to the first call in l. p.mu is held.
 func (p *Pool) grant(l *line) {
 	l.Grant()
 	if l.stalled = false; l.watch != nil {
-		l.watch.movedAt = p.clock.Now()
+		l.watch.movedAt, l.watch.lookedAfter = p.clock.Now(), 0
 	}
 }
 
 // startWatching counts in a call that is about to wait in l. p.mu is held.
 func (p *Pool) startWatching(l *line) *stallWatch {
 	if l.watch == nil {
-		w := &stallWatch{movedAt: p.clock.Now(), giveUp: make(chan time.Time)}
+		w := &stallWatch{movedAt: p.clock.Now(), dumps: dumps.Load(), giveUp: make(chan time.Time)}
 		w.timer = time.AfterFunc(min(p.patience(), leastPatience), func() { p.checkProgress(l, w) })
 		l.watch = w
 	}
@@ -106,10 +106,13 @@ func (p *Pool) checkProgress(l *line, w *stallWatch) {
 	}
 	now := p.clock.Now()
 	still := now - w.movedAt
-	if p.config.MaxStall == 0 && p.usualPatience() <= still && still < p.patience() {
-		p.lookForDescendants()
+	stalled := still >= p.patience()
+	// The time between looks doubles, or a queue behind long jobs would stop the program every minute.
+	if !stalled && l == &p.queue && p.config.MaxStall == 0 && still >= max(p.usualPatience(), 2*w.lookedAfter) {
+		findDeadlocks(w.dumps)
+		stalled, w.lookedAfter = p.deadlocked.Load(), still.Truncate(leastPatience)
 	}
-	if still >= p.patience() {
+	if w.dumps = dumps.Load(); stalled {
 		p.history.lastStall = now
 		if l != &p.queue || !p.serveQueue(true) {
 			l.stalled, l.watch = true, nil
