@@ -37,7 +37,7 @@ func gaxRule(t reflect.Type) rule {
 		return readGRPC
 	}
 	return func(err error, inner finding) (f finding) {
-		if overHTTP, ok := err.(interface{ HTTPCode() int }); ok && overHTTP.HTTPCode() > 0 { //nolint:errorlint // A rule reads one error, not what it wraps.
+		if overHTTP, ok := err.(interface{ HTTPCode() int }); ok && overHTTP.HTTPCode() > 0 {
 			f = readStatus(overHTTP.HTTPCode(), nil, inner)
 		} else {
 			f = readGRPC(err, inner)

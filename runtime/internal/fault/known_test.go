@@ -12,9 +12,9 @@ import (
 // These types have the fields and methods of errors whose libraries the tests module does not
 // import. The real ones are in tests/sdk.
 type (
-	codeField struct {
+	codeAndStatus struct {
 		error
-		Code int
+		Code, Status int
 	}
 	markedNotFound struct{ error }
 )
@@ -28,8 +28,9 @@ func TestKnownTypes(t *testing.T) {
 		err  error
 		want Class
 	}{
-		{"google.golang.org/genai.APIError", codeField{Code: 400}, Answer},
-		{"google.golang.org/genai.APIError", codeField{Code: 429}, Failure},
+		{"google.golang.org/genai.APIError", codeAndStatus{Code: 400}, Answer},
+		{"google.golang.org/genai.APIError", codeAndStatus{Code: 429}, Failure},
+		{"github.com/elastic/go-elasticsearch/typedapi/types.ElasticsearchError", &codeAndStatus{Status: 404}, Answer},
 		{"example.com/shop/ent.NotFoundError", errors.New("ent: user not found"), Answer},
 	} {
 		if got := knownType(c.name, reflect.TypeOf(c.err))(c.err, finding{}).Class; got != c.want {

@@ -26,7 +26,10 @@ func TestErrorsOfGoogleOverHTTP(t *testing.T) {
 		return fmt.Sprintf(`{"error": {"details": [{"@type": "type.googleapis.com/google.rpc.%s", %s}]}}`, name, fields)
 	}
 	get := func(url string) *googleapi.Error {
-		resp := must(direct().Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))))
+		resp, err := direct().Get(url)
+		if err != nil {
+			panic(err)
+		}
 		defer resp.Body.Close()
 		return googleapi.CheckResponse(resp).(*googleapi.Error) //nolint:errorlint // It is not wrapped.
 	}
@@ -78,7 +81,10 @@ func TestErrorsOfGoogleOverGRPC(t *testing.T) {
 func TestErrorsOfAzure(t *testing.T) {
 	expectReplies(t, func(url string) error {
 		pipeline := azure.NewPipeline("test", "v1.0.0", azure.PipelineOptions{}, &policy.ClientOptions{Transport: direct(), Retry: policy.RetryOptions{MaxRetries: -1}})
-		resp := must(pipeline.Do(must(azure.NewRequest(t.Context(), http.MethodGet, url))))
+		resp, err := pipeline.Do(must(azure.NewRequest(t.Context(), http.MethodGet, url)))
+		if err != nil {
+			return err
+		}
 		defer resp.Body.Close()
 		return azure.NewResponseError(resp)
 	}, map[string]reply{
