@@ -166,7 +166,7 @@ func (w *wrapper) pipeline(m *parser.Method, g *parser.Guard, asFallback bool) *
 }
 
 func (w *wrapper) policy(p *parser.Policy) templates.Policy {
-	out := templates.Policy{Func: "Use" + p.Kind.Title(), ForTypesIn: p.ForTypesIn}
+	out := templates.Policy{Func: "Use" + p.Kind.Title(), ForTypesIn: p.ForTypesIn, ForClients: p.ForClients}
 	if p.From != "" {
 		out.InheritedFrom, out.Instance = p.From, p.Instance
 	}

@@ -26,42 +26,25 @@ const (
 
 func (e effects) plus(other effects) effects { return min(e+other, anyEffects) }
 
-var (
-	// inert holds the packages, with those under them, and the members of others, whose calls change
-	// nothing outside the process but for logs.
-	inert = strings.Fields(`bytes cmp context crypto/hmac crypto/rand crypto/sha256 encoding/base64 encoding/hex errors fmt log maps math
-		net/url path regexp slices sort strconv strings sync time unicode
-		bufio.NewReader bufio.NewScanner bufio.NewWriter io.Copy io.Discard io.LimitReader io.ReadAll io.ReadFull io.WriteString
-		encoding/json.Marshal encoding/json.NewDecoder encoding/json.NewEncoder encoding/json.Unmarshal net.JoinHostPort os.Getenv os.Stderr
-		net/http.Header net/http.NewRequest net/http.NewRequestWithContext net/http.Request net/http.Response net/http.StatusText
-		github.com/google/uuid github.com/rs/zerolog go.opentelemetry.io/otel go.uber.org/zap google.golang.org/grpc/metadata
-		github.com/resilgen/resilgen/runtime/resil.Attempt`)
-	// containers holds the inert packages whose calls return the user's own values, which may be anything.
-	containers = strings.Fields(`cmp maps slices sync sync/atomic`)
-	// writerPrefixes begin the names of the inert functions that write to their first argument.
-	writerPrefixes = strings.Fields(`Copy Fprint NewEncoder NewWriter Write`)
-)
-
 // effectsOf returns those of m, or the worst of its implementations' if it is an interface's.
-func (b *builder) effectsOf(m *method) effects {
-	// What runs may be a known client, whose requests are seen only through the context.
-	ofClient := anyEffects
-	if m.Context.Kind == PlainContext || m.Context.Kind == RequestContext {
-		ofClient = oneRequest
-	}
+func (b *builder) effectsOf(m *method) (worst effects) {
 	if b.effects == nil {
-		b.effects = &effectCounter{program: b.program, counts: map[*load.Decl]effects{}, bodies: map[*load.File]*ast.File{}}
+		b.effects = &effectCounter{program: b.program, constraint: b.src.decl.File.Constraint(), counts: map[*load.Decl]effects{}}
 	}
-	worst, receivers := noEffect, []*load.Decl{b.src.decl}
+	receivers := []*load.Decl{b.src.decl}
 	if b.src.kind == InterfaceKind {
-		worst, receivers = ofClient, b.implementations()
+		receivers = b.implementations()
 	}
 	for _, typ := range receivers {
 		switch callee, _ := b.effects.findMember(referent{decl: typ}, m.Name, 0); {
-		case callee.isClient():
-			worst = max(worst, ofClient)
+		case callee.isClient() && m.isTraced():
+			worst = max(worst, oneRequest)
 		case callee.function() != nil && (callee.decl.Pkg.Main || b.src.kind == InterfaceKind):
-			worst = max(worst, b.effects.ofFunction(callee.decl))
+			found := b.effects.ofFunction(callee.decl)
+			if at := b.effects.contextParam(callee.decl); found == oneRequest && at >= 0 && (!m.isTraced() || at != m.Context.Param) {
+				return anyEffects
+			}
+			worst = max(worst, found)
 		default:
 			return anyEffects
 		}
@@ -69,10 +52,16 @@ func (b *builder) effectsOf(m *method) effects {
 	return worst
 }
 
+// isTraced reports whether the wrapper gives m a context of its own, which shows what a client has sent with it.
+func (m *method) isTraced() bool {
+	return m.Context.Kind == PlainContext || m.Context.Kind == RequestContext
+}
+
 type effectCounter struct {
 	program *load.Program
-	counts  map[*load.Decl]effects
-	bodies  map[*load.File]*ast.File
+	// constraint is that of the wrapped type's file, which every build of the wrapper meets.
+	constraint string
+	counts     map[*load.Decl]effects
 }
 
 func (c *effectCounter) ofFunction(decl *load.Decl) effects {
@@ -115,26 +104,39 @@ func (f *functionBody) connectsFirst() bool {
 }
 
 func (f *functionBody) effectsIn(root ast.Node) (found effects) {
-	ast.Inspect(root, func(node ast.Node) bool {
-		switch node := node.(type) {
-		case *ast.ForStmt, *ast.RangeStmt, *ast.FuncLit:
-			if node != root { // It may run more than once.
+	ast.PreorderStack(root, nil, func(node ast.Node, parents []ast.Node) bool {
+		switch node.(type) {
+		case *ast.ForStmt, *ast.RangeStmt, *ast.FuncLit, *ast.GoStmt:
+			if node != root { // It may run more than once, or after the function has returned.
 				once := f.effectsIn(node)
 				found = found.plus(once).plus(once)
 				return false
 			}
-		case *ast.SendStmt:
+		}
+		if f.leavesSight(node, parents) {
 			found = anyEffects
-		case *ast.BranchStmt:
-			if node.Tok == token.GOTO {
-				found = anyEffects
-			}
-		case *ast.CallExpr:
-			found = found.plus(f.effectsOf(node, f.resolve(node.Fun, 0)))
+		} else if call, ok := node.(*ast.CallExpr); ok {
+			found = found.plus(f.effectsOf(call, f.resolve(call.Fun, 0)))
 		}
 		return found != anyEffects
 	})
 	return found
+}
+
+// leavesSight reports whether a node that is no call trades work with another goroutine, runs an iterator, or jumps.
+func (f *functionBody) leavesSight(node ast.Node, parents []ast.Node) bool {
+	switch node := node.(type) {
+	case *ast.SendStmt:
+		return true
+	case *ast.UnaryExpr:
+		_, onlyWaits := parents[len(parents)-1].(*ast.ExprStmt)
+		return node.Op == token.ARROW && !onlyWaits && f.resolve(node.X, 0).inert == ""
+	case *ast.RangeStmt:
+		return f.resolve(node.X, 0).isActive()
+	case *ast.BranchStmt:
+		return node.Tok == token.GOTO
+	}
+	return false
 }
 
 // effectsOf returns those of a call itself, without the calls among its operands.
@@ -150,21 +152,25 @@ func (f *functionBody) effectsOf(call *ast.CallExpr, callee referent) effects {
 	switch {
 	case f.follows(callee):
 		found := f.ofFunction(callee.decl)
-		if at, _ := f.contextParam(callee.decl); found == oneRequest && at >= 0 && !f.passesContext(call, at) {
+		if at := f.contextParam(callee.decl); found == oneRequest && at >= 0 && !f.passesContext(call, at) {
 			return anyEffects
 		}
 		return found
-	case runsArgument(call, callee):
+	case callee.harmless && callee.name == "":
+		return noEffect // a built-in
+	case f.runsArgument(call, callee):
 		return anyEffects
+	case callee.inert == "sync" && (callee.name == "Signal" || callee.name == "Broadcast"):
+		return anyEffects // It sets another goroutine to work.
 	case callee.inert != "":
-		if callee.writesToArgument() && len(call.Args) > 0 {
-			if writer := f.resolve(call.Args[0], 0); writer.inert == "" && !writer.harmless {
+		for _, arg := range streamsOf(call, callee) {
+			if stream := f.resolve(arg, 0); stream.inert == "" && !stream.harmless {
 				return anyEffects
 			}
 		}
 		return noEffect
 	case callee.harmless:
-		if callee.name != "" && len(call.Args) > 0 && f.resolve(call.Args[0], 0).inert == "context" {
+		if len(call.Args) > 0 && (f.resolve(call.Args[0], 0).inert == "context" || f.hasContext(call.Args[0])) {
 			return anyEffects // It is a request of its own, through a client or a transaction that a call returned.
 		}
 		return noEffect
@@ -179,34 +185,28 @@ func (f *functionBody) effectsOf(call *ast.CallExpr, callee referent) effects {
 // ofClient returns the effects of a call into a known client.
 func (f *functionBody) ofClient(call *ast.CallExpr, callee referent) effects {
 	switch standard := callee.decl.Pkg.Standard; {
-	case standard && (strings.HasPrefix(callee.name, "Dial") || callee.name == "Get" || callee.name == "Head"):
-		return oneRequest // A dial has no first half to miss, and a GET may be sent again.
+	case standard && strings.HasPrefix(callee.name, "Dial"):
+		return oneRequest // It needs no context: unlike a request that is redirected, it sends nothing before it fails.
 	case f.passesContext(call, 0):
 		return oneRequest
-	case !standard && callee.function() != nil && callee.function().Recv == nil:
-		if at, _ := f.contextParam(callee.decl); at < 0 {
-			return noEffect // a helper, such as aws.String
-		}
+	case !standard && callee.function() != nil && callee.function().Recv == nil && f.contextParam(callee.decl) < 0:
+		return noEffect // a helper, such as aws.String
 	}
 	return anyEffects
 }
 
 // runsArgument reports whether a library is given a function to run, other than a literal, whose body is read in place.
-func runsArgument(call *ast.CallExpr, callee referent) bool {
+func (f *functionBody) runsArgument(call *ast.CallExpr, callee referent) bool {
+	// The callee's name tells of a function in its last argument even if that cannot be resolved.
 	name := callee.name
-	runs := strings.HasSuffix(name, "Func") || name == "ForEachRow" || callee.inert == "sync" && (name == "Do" || name == "Go")
-	if !runs || len(call.Args) == 0 {
-		return false
+	runsLast := strings.HasSuffix(name, "Func") || name == "ForEachRow" || callee.inert == "sync" && (name == "Do" || name == "Go" || name == "Range")
+	for i, arg := range call.Args {
+		_, isLiteral := arg.(*ast.FuncLit)
+		if given := f.resolve(arg, 0); !isLiteral && !given.isClient() && (given.isActive() || runsLast && i == len(call.Args)-1) {
+			return true
+		}
 	}
-	_, isLiteral := call.Args[len(call.Args)-1].(*ast.FuncLit)
-	return !isLiteral
-}
-
-func (r referent) writesToArgument() bool {
-	if r.isValue {
-		return r.name == "WriteTo" || r.name == "Write" && r.inert == "net/http"
-	}
-	return slices.ContainsFunc(writerPrefixes, func(prefix string) bool { return strings.HasPrefix(r.name, prefix) })
+	return false
 }
 
 // isClient reports whether r is a function or a method of a known client.
@@ -224,18 +224,18 @@ func (f *functionBody) follows(callee referent) bool {
 	return callee.function() != nil && (callee.decl.Pkg.Main || callee.decl.Pkg == f.decl.Pkg)
 }
 
-// contextParam returns the index and the name of the parameter that brings a function its context, or -1.
-func (c *effectCounter) contextParam(decl *load.Decl) (at int, name string) {
+// contextParam returns the index of the parameter that brings a function its context, or -1.
+func (c *effectCounter) contextParam(decl *load.Decl) int {
 	for _, wanted := range []string{"context.Context", "net/http.Request"} {
-		at = 0
+		at := 0
 		for _, field := range decl.Node.(*ast.FuncDecl).Type.Params.List {
 			if param := c.scopeOf(decl).resolve(field.Type, 0); param.inert+"."+param.name == wanted && field.Names != nil {
-				return at, field.Names[0].Name
+				return at
 			}
 			at += len(field.Names)
 		}
 	}
-	return -1, ""
+	return -1
 }
 
 func (f *functionBody) passesContext(call *ast.CallExpr, at int) bool {
@@ -251,18 +251,20 @@ func (f *functionBody) hasContext(expr ast.Expr) bool {
 	defer delete(f.asking, expr)
 	switch e := expr.(type) {
 	case *ast.Ident:
-		origins := f.origins[e.Name]
-		if given := f.origins[e.Name+withContext]; given != nil && len(origins) == 1 {
-			origins = given
-		} else if e.Name == f.context {
-			return !slices.ContainsFunc(origins[1:], f.lacksContext)
+		v := f.locals.of(e)
+		switch {
+		case v == nil || v.origins == nil:
+			return false
+		case v == f.context:
+			return !slices.ContainsFunc(slices.Concat(v.origins[1:], v.contexts), f.lacksContext)
+		case v.contexts != nil && len(v.values()) == 1:
+			return !slices.ContainsFunc(v.contexts, f.lacksContext)
 		}
-		return origins != nil && !slices.ContainsFunc(origins, f.lacksContext)
+		return !slices.ContainsFunc(slices.Concat(v.values(), v.contexts), f.lacksContext)
 	case *ast.CallExpr:
 		callee := f.resolve(e.Fun, 0)
 		if f.follows(callee) {
-			at, _ := f.contextParam(callee.decl)
-			return f.passesContext(e, at) && f.returnsContext(callee.decl)
+			return f.passesContext(e, f.contextParam(callee.decl)) && f.returnsContext(callee.decl)
 		}
 		if method, ok := e.Fun.(*ast.SelectorExpr); ok && callee.inert == "net/http" && callee.name == "Context" {
 			return f.hasContext(method.X)

@@ -39,8 +39,8 @@ func (b *builder) implementations() []*load.Decl {
 	}
 	b.implementers = []*load.Decl{}
 	for _, pkg := range b.src.homePackages(nil) {
-		for _, name := range b.program.Names(pkg) {
-			if typ := b.program.Lookup(pkg, name); typ.TypeSpec() != nil && !typ.File.IsTest() && b.mayImplement(typ) {
+		for _, typ := range b.program.Types(pkg) {
+			if b.mayImplement(typ) {
 				b.implementers = append(b.implementers, typ)
 			}
 		}
@@ -50,9 +50,20 @@ func (b *builder) implementations() []*load.Decl {
 
 // mayImplement goes by the names of the methods and their numbers of parameters, since the type is not checked.
 func (b *builder) mayImplement(typ *load.Decl) bool {
-	_, isStruct := typ.TypeSpec().Type.(*ast.StructType)
-	return (isStruct || typ.Methods() != nil) && !slices.ContainsFunc(b.src.fns, func(fn *types.Func) bool {
+	return !typ.TypeSpec().Assign.IsValid() && !b.isInterface(typ) && !slices.ContainsFunc(b.src.fns, func(fn *types.Func) bool {
 		member, mayHave := b.effects.findMember(referent{decl: typ}, fn.Name(), 0)
 		return !mayHave || member.function() != nil && member.function().Type.Params.NumFields() != fn.Signature().Params().Len()
 	})
+}
+
+func (b *builder) isInterface(typ *load.Decl) bool {
+	for range longestChain {
+		if _, ok := typ.TypeSpec().Type.(*ast.InterfaceType); ok {
+			return true
+		}
+		if typ = b.effects.scopeOf(typ).resolve(typ.TypeSpec().Type, 0).decl; typ == nil || typ.TypeSpec() == nil {
+			break
+		}
+	}
+	return false
 }

@@ -176,8 +176,9 @@ type Policy struct {
 	// Code holds the Go code that this directive names, by the setting's key.
 	Code map[string][]Code
 	// ForTypesIn, unless nil, limits onlyIf=neverSent to the implementations in these packages, which
-	// have been read, and to known clients. Any other gets onlyIf=refused.
+	// have been read, and with ForClients to known clients too. Any other gets onlyIf=refused.
 	ForTypesIn []string
+	ForClients bool
 }
 
 // Code is Go code that a directive names.

@@ -98,7 +98,7 @@ func (b *builder) limitRepeats(p *Policy, a *annotation, m *method) {
 		stricter.imply(settings.OnlyIfKey, settings.Refused)
 		p.Values = stricter.values
 	case b.src.kind == InterfaceKind:
-		p.ForTypesIn = b.src.homePaths()
+		p.ForTypesIn, p.ForClients = b.src.homePaths(), m.isTraced()
 	}
 }
 

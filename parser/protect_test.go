@@ -7,6 +7,7 @@ import (
 
 	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/parser"
+	"github.com/resilgen/resilgen/testdata/gentest"
 )
 
 // conditionOf returns the onlyIf of a method's retry.
@@ -112,7 +113,8 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		{settings.Refused, `for range 2 { if err := s.send(ctx); err != nil { return err } }; return nil`},
 		{settings.NeverSent, `s.Lock(); defer s.Unlock(); s.n++; s.seen = append(s.seen, "a"); total.Add(1); time.Sleep(1); return s.errs[0]`},
 		{settings.NeverSent, `s.Mutex.Lock(); atomic.AddInt32(new(int32), 1); select { case <-ctx.Done(): case <-time.After(1): }; return ctx.Err()`},
-		{settings.NeverSent, `resp, err := s.client.Get("a"); defer func() { resp.Body.Close() }(); return err`},
+		{settings.Refused, `_, err := s.client.Get("a"); return err`},
+		{settings.Refused, `_, err := http.Head("a"); return err`},
 		{settings.NeverSent, `conn, err := net.Dial("tcp", "shop:1"); conn.Close(); return err`},
 		{settings.NeverSent, `req, _ := http.NewRequest("POST", "a", nil); req = req.WithContext(ctx)` + do},
 		{settings.NeverSent, `req, _ := http.NewRequest("POST", "a", nil); _, err := http.DefaultClient.Do(req.WithContext(ctx)); return err`},
@@ -135,10 +137,54 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		{settings.Refused, `encoder.Encode(1)` + then},
 		{settings.Refused, `new(bytes.Buffer).WriteTo(s.conn)` + then},
 		{settings.Refused, `again: if s.send(ctx) == nil { goto again }; return nil`},
+		{settings.NeverSent, `req, _ := s.request(ctx); resp, err := s.client.Do(req); if err != nil { return err }
+			defer func() { io.Copy(io.Discard, io.LimitReader(resp.Body, 1)); resp.Body.Close() }(); return resilhttp.Check(resp)`},
+		{settings.NeverSent, `client := s.client; if client == nil { client = http.DefaultClient }; req, _ := s.request(ctx); _, err := client.Do(req); return err`},
+		{settings.NeverSent, `url := s.url("a"); { url := []byte(url); json.Valid(url) }; <-s.jobs; for range s.seen { s.n++ }` + then},
+		{settings.Refused, `go s.send(ctx); return s.errs[0]`},
+		{settings.Refused, `defer s.send(ctx)` + then},
+		{settings.Refused, `add := s.journal.add; add()` + then},
+		{settings.Refused, `audit.add(); { audit := strings.ToLower("A"); _ = audit }` + then},
+		{settings.Refused, `os.Remove("a"); os := new(bytes.Buffer); os.Reset()` + then},
+		{settings.Refused, `fmt.Fprint(sink, 1); sink = new(bytes.Buffer)` + then},
+		{settings.Refused, `fmt.Fprint(sink, 1)` + then},
+		{settings.Refused, `var w io.Writer; json.Unmarshal(nil, &w); if w == nil { w = io.Discard }; fmt.Fprint(w)` + then},
+		{settings.Refused, `w := io.Discard; w = s.conn; fmt.Fprint(w)` + then},
+		{settings.Refused, `type kind = journal; new(kind).add()` + then},
+		{settings.Refused, `fmt := s.journal; fmt.add()` + then},
+		{settings.Refused, `Remove("a")` + then},
+		{settings.Refused, `s.journals[0].add()` + then},
+		{settings.Refused, `s.boxed.value.add()` + then},
+		{settings.Refused, `s.plain.add()` + then},
+		{settings.Refused, `base64.NewEncoder(base64.StdEncoding, s.conn).Write(nil)` + then},
+		{settings.Refused, `strings.NewReplacer().WriteString(s.conn, "a")` + then},
+		{settings.Refused, `s.encoder.Encode(1)` + then},
+		{settings.Refused, `io.Copy(s.conn, strings.NewReader("a"))` + then},
+		{settings.Refused, `io.Copy(new(bytes.Buffer), s.conn)` + then},
+		{settings.Refused, `io.ReadAll(s.journal.file)` + then},
+		{settings.Refused, `json.NewDecoder(s.conn).Decode(new(int))` + then},
+		{settings.Refused, `filepath.WalkDir("a", s.visit)` + then},
+		{settings.Refused, `new(sync.Map).Range(s.flush)` + then},
+		{settings.Refused, `slices.Collect(s.drain)` + then},
+		{settings.Refused, `for range s.drain {}` + then},
+		{settings.Refused, `for range s.pending {}` + then},
+		{settings.Refused, `for range s.jobs {}` + then},
+		{settings.Refused, `s.n = <-s.jobs` + then},
+		{settings.Refused, `s.ready.Signal(); s.ready.Wait(); return s.errs[0]`},
+		{settings.Refused, `if j, ok := errors.AsType[*journal](nil); ok { j.add() }` + then},
 		{settings.Refused, `tx, _ := s.db.Begin(); _, err := tx.ExecContext(ctx, ""); return err`},
 	}
 	source := `import ("bytes"; "context"; "database/sql"; "encoding/json"; "errors"; "fmt"; "log/slog"; "net"; "net/http"
-			"net/smtp"; "os"; "strings"; "sync"; "sync/atomic"; "time")
+			"net/smtp"; "os"; "strings"; "sync"; "sync/atomic"; "time"; "encoding/base64"; "io"; "io/fs"; "iter"; . "os"; "path/filepath"; "slices"
+			"github.com/resilgen/resilgen/runtime/resilhttp")
+		var (audit *journal; sink = io.Discard)
+		type (idle struct{}; journals []*journal; box[idle any] struct{ value idle }; muted struct{ *journal }; plain muted)
+		func (idle) add() {}
+		func (journals) add() {}
+		func (muted) add() {}
+		func (s *Shop) visit(string, fs.DirEntry, error) error { s.journal.add(); return nil }
+		func (s *Shop) flush(_, _ any) bool { s.journal.add(); return true }
+		func (s *Shop) drain(func(int) bool) { s.journal.add() }
 		var (total atomic.Int64; shared = &http.Client{}; encoder = json.NewEncoder(os.Stdout); send = (*Shop).send)
 		type (kind int; hook func(); journal struct{ file *os.File })
 		func (j *journal) add() { j.file.WriteString("a") }
@@ -149,6 +195,7 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 			client *http.Client; dialer net.Dialer; db *sql.DB; conn net.Conn; journal *journal; hook hook; jobs chan int
 			mu sync.Mutex; calls atomic.Int32; log *slog.Logger; current atomic.Pointer[sql.DB]; next interface{ Place(context.Context) error }
 			sync.Mutex; once sync.Once; n int; seen []string; errs []error; place func(context.Context) error
+			journals journals; boxed box[*journal]; plain plain; encoder *json.Encoder; pending iter.Seq[int]; ready *sync.Cond
 		}
 		func (s *Shop) request(ctx context.Context) (*http.Request, error) {
 			req, err := http.NewRequestWithContext(ctx, "POST", "a", nil)
@@ -185,7 +232,7 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 }
 
 func TestAnInterfacesWriteGoesByTheImplementationsBesideIt(t *testing.T) {
-	wrapped := load(t, `import ("context"; "database/sql"; "net/http")
+	wrapped := load(t, `import ("context"; "database/sql"; "net"; "net/http")
 		//resil:protect
 		type Shop interface {
 			Place(ctx context.Context) error
@@ -196,7 +243,7 @@ func TestAnInterfacesWriteGoesByTheImplementationsBesideIt(t *testing.T) {
 		type shop struct { db *sql.DB; client *http.Client }
 		func (s *shop) Place(ctx context.Context) error { s.db.Exec(""); return s.Notify(ctx) }
 		func (s *shop) Refund(ctx context.Context) error { return s.Notify(ctx) }
-		func (s *shop) Notify(ctx context.Context) error { _, err := s.client.Get(""); return err }
+		func (s *shop) Notify(ctx context.Context) error { _, err := net.Dial("", ""); return err }
 		func (s *shop) Void(ctx context.Context) error { return nil }
 
 		type audited struct { *shop; db *sql.DB }
@@ -226,9 +273,58 @@ func TestOnlyADirectiveForTheMethodItselfSaysThatItMakesOneRequest(t *testing.T)
 			Vouched() error
 			Named() error
 		}`)
-	for i, want := range []string{settings.NeverSent, settings.Refused, settings.NeverSent, settings.NeverSent} {
-		if m := wrapped[0].Methods[i]; conditionOf(m) != want {
-			t.Errorf("%s has onlyIf=%s, want %s", m.Name, conditionOf(m), want)
+	for i, want := range []string{"1 true", "1 false", "0 false", "0 false"} {
+		m := wrapped[0].Methods[i]
+		if p := m.Guard.Policies[0]; conditionOf(m) != settings.NeverSent || fmt.Sprint(len(p.ForTypesIn), p.ForClients) != want {
+			t.Errorf("%s has onlyIf=%s for %q, and for clients %v", m.Name, conditionOf(m), p.ForTypesIn, p.ForClients)
+		}
+	}
+}
+
+func TestWhatElseAPackageMayImplementAnInterfaceWith(t *testing.T) {
+	const writes = `func (s shop) Place(context.Context) error { return os.Remove("a") }`
+	file := func(name, source string) string {
+		return "-- " + name + " --\npackage api\nimport (\"context\"; \"os\"; \"example.test/m/other\")\n" + source + "\n"
+	}
+	const calls = "type shop struct{}\nfunc (s shop) Place(context.Context) error { record(); return nil }"
+	for _, c := range []struct{ want, files string }{
+		{settings.NeverSent, ""},
+		{settings.NeverSent, file("api/a_plan9.go", "type handle struct{ *os.File }; func record() {}")},
+		{settings.NeverSent, file("api/a_plan9_test.go", "type shop struct{}\n"+writes)},
+		{settings.NeverSent, file("api/a.go", "func f() { type reply struct{ error; id int }; type plain other.Shop }; type Same Shop")},
+		{settings.NeverSent, file("api/a.go", calls+"; func record() {}")},
+		{settings.NeverSent, "-- api/resil_gen.go --\n" + parser.Header + "\n\npackage api\ntype ResilientShop struct{ Shop }\n"},
+		{settings.Refused, file("api/a_plan9.go", "type shop struct{}\n"+writes)},
+		{settings.Refused, file("api/a_plan9.go", "type shop struct{ *other.Shop }")},
+		{settings.Refused, file("api/a.go", "type shop struct{}") + file("api/a_plan9.go", writes)},
+		{settings.Refused, file("api/a.go", calls) + "-- api/off.go --\n//go:build !audit\npackage api\nfunc record() {}\n"},
+		{settings.Refused, file("api/a.go", "func f(s Shop) Shop { type audited struct{ Shop }; return audited{s} }")},
+		{settings.Refused, file("api/a.go", "var f = func() Shop { type audited struct{ *other.Shop }; return audited{} }")},
+		{settings.Refused, file("api/a.go", "type shop struct{ *other.Shop }")},
+		{settings.Refused, file("api/a.go", "type shop other.Outer")},
+		{settings.Refused, file("api/a.go", "type shop[T any] struct{ Shop }")},
+		{settings.Refused, file("api/a.go", "type shop struct{}\nfunc (s shop) Place(context.Context) error { return nil nil }")},
+	} {
+		m := gentest.NewModule(t, c.files+file("api/api.go", "//resil:protect\ntype Shop interface{ Place(context.Context) error }")+`-- m.go --
+package m
+import "example.test/m/api"
+//resil:protect
+type Shop = api.Shop
+-- other/other.go --
+package other
+import ("context"; "os")
+type (Shop struct{}; Outer struct{ *Shop })
+func (*Shop) Place(context.Context) error { return os.Remove("a") }
+`)
+		// The second wraps it from outside, where the package is read as a dependency.
+		for _, pattern := range []string{"./api", "."} {
+			packages, err := parser.Load(parser.Config{Dir: m.Dir, Env: gentest.Env}, pattern)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := conditionOf(packages[0].Wrapped[0].Methods[0]); got != c.want {
+				t.Errorf("in %s onlyIf is %s, want %s, with\n%s", pattern, got, c.want, c.files)
+			}
 		}
 	}
 }

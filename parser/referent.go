@@ -1,12 +1,13 @@
 package parser
 
 import (
+	"cmp"
 	"go/ast"
 	"go/token"
 	"go/types"
 	"slices"
-	"strings"
 
+	"github.com/resilgen/resilgen/internal/clients"
 	"github.com/resilgen/resilgen/parser/internal/load"
 )
 
@@ -20,6 +21,19 @@ type referent struct {
 	inert   string     // in place of decl, the path of the package, if its calls have no effect
 	// harmless marks a built-in, and what a request returned, such as a connection.
 	harmless bool
+	// active marks a function value or a channel, in place of decl.
+	active bool
+}
+
+// isActive reports whether r is a function, an iterator or a channel, which does something when it is used.
+func (r referent) isActive() bool {
+	if r.decl != nil && r.decl.TypeSpec() != nil {
+		switch r.decl.TypeSpec().Type.(type) {
+		case *ast.FuncType, *ast.ChanType:
+			return true
+		}
+	}
+	return r.active || r.function() != nil
 }
 
 func (r referent) function() (fn *ast.FuncDecl) {
@@ -34,8 +48,8 @@ type functionBody struct {
 	*effectCounter
 	decl    *load.Decl
 	body    *ast.BlockStmt
-	origins map[string][]ast.Expr
-	context string            // the parameter that brings the context, or ""
+	locals  locals
+	context *local            // the parameter that brings the context, or nil
 	asking  map[ast.Expr]bool // what hasContext is in the middle of
 }
 
@@ -45,68 +59,25 @@ func (c *effectCounter) scopeOf(decl *load.Decl) *functionBody {
 
 // bodyOf returns nil if a function has no body that can be read.
 func (c *effectCounter) bodyOf(decl *load.Decl) *functionBody {
-	if decl.File.Annotated {
-		c.bodies[decl.File] = decl.File.Syntax
-	} else if c.bodies[decl.File] == nil {
-		syntax, err := c.program.WithBodies(decl.Pkg, decl.File)
-		if err != nil || syntax == nil {
-			return nil
-		}
-		c.bodies[decl.File] = syntax
+	syntax, err := c.program.Resolved(decl.Pkg, decl.File)
+	if err != nil {
+		return nil
 	}
 	wanted := decl.Node.(*ast.FuncDecl)
-	for _, node := range c.bodies[decl.File].Decls {
+	for _, node := range syntax.Decls {
 		if fn, ok := node.(*ast.FuncDecl); ok && fn.Body != nil && fn.Name.Name == wanted.Name.Name && load.Receiver(fn) == load.Receiver(wanted) {
-			f := &functionBody{effectCounter: c, decl: decl, body: fn.Body, origins: originsIn(fn), asking: map[ast.Expr]bool{}}
-			_, f.context = c.contextParam(decl)
+			f := &functionBody{effectCounter: c, decl: decl, body: fn.Body, locals: localsOf(fn), asking: map[ast.Expr]bool{}}
+			var params []*ast.Ident
+			for _, field := range fn.Type.Params.List {
+				params = append(params, field.Names...)
+			}
+			if at := c.contextParam(decl); at >= 0 {
+				f.context = f.locals.of(params[at])
+			}
 			return f
 		}
 	}
 	return nil
-}
-
-// withContext follows the name of a request to give the key of the origins of its context.
-const withContext = ".WithContext"
-
-// originsIn returns, for each name that a function declares or sets, the types and values that it is given.
-func originsIn(fn *ast.FuncDecl) map[string][]ast.Expr {
-	origins := map[string][]ast.Expr{}
-	unset := map[string]bool{} // the variables that have only been declared so far
-	add := func(name, origin ast.Expr) {
-		if name, ok := name.(*ast.Ident); ok {
-			origins[name.Name] = append(origins[name.Name], origin)
-		}
-	}
-	for node := range ast.Preorder(fn) {
-		switch node := node.(type) {
-		case *ast.Field:
-			for _, name := range node.Names {
-				add(name, node.Type)
-			}
-		case *ast.ValueSpec:
-			for _, name := range node.Names {
-				add(name, node.Type)
-				unset[name.Name] = node.Values == nil && len(origins[name.Name]) == 1
-			}
-		case *ast.AssignStmt:
-			for i, name := range node.Lhs {
-				text, value := types.ExprString(name), node.Rhs[min(i, len(node.Rhs)-1)]
-				if call, ok := value.(*ast.CallExpr); ok && types.ExprString(call.Fun) == text+withContext {
-					origins[text+withContext] = append(origins[text+withContext], call.Args...)
-					continue // Otherwise it stays what it was.
-				}
-				if unset[text] && node.Tok == token.ASSIGN {
-					origins[text] = nil
-				}
-				unset[text] = false
-				add(name, value)
-			}
-		case *ast.RangeStmt:
-			add(node.Key, nil)
-			add(node.Value, nil)
-		}
-	}
-	return origins
 }
 
 // longestChain bounds the steps from a name to its declaration, which may go round in a circle.
@@ -122,9 +93,15 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 	case *ast.StarExpr:
 		return f.resolve(e.X, depth)
 	case *ast.UnaryExpr:
-		return f.resolve(e.X, depth)
+		if e.Op == token.AND {
+			return f.resolve(e.X, depth)
+		}
 	case *ast.IndexExpr:
-		return f.resolve(e.X, depth)
+		if generic := f.resolve(e.X, depth); !generic.isValue { // An element is not of its collection's type.
+			return generic
+		}
+	case *ast.FuncType, *ast.ChanType:
+		return referent{active: true}
 	case *ast.IndexListExpr:
 		return f.resolve(e.X, depth)
 	case *ast.CompositeLit:
@@ -132,13 +109,10 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 	case *ast.CallExpr:
 		return f.resultOf(e, depth)
 	case *ast.Ident:
-		origins := f.origins[e.Name]
-		switch {
-		case len(origins) == 1:
-			return f.valueOf(origins[0], depth)
-		case origins != nil && f.valueOf(origins[0], depth).inert == "context": // It has been set again, as by context.WithTimeout.
-			return referent{inert: "context", isValue: true}
-		case origins != nil:
+		if v := f.locals.of(e); v != nil {
+			return f.valueOfLocal(v, depth)
+		}
+		if hasTypeParam(f.decl, e.Name) {
 			return referent{}
 		}
 		if decl := f.program.InScope(f.decl, e.Name); decl != nil {
@@ -146,7 +120,7 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 		}
 		return referent{harmless: e.Name != "any" && types.Universe.Lookup(e.Name) != nil}
 	case *ast.SelectorExpr:
-		if qualifier, ok := e.X.(*ast.Ident); ok && f.origins[qualifier.Name] == nil {
+		if qualifier, ok := e.X.(*ast.Ident); ok && f.locals.of(qualifier) == nil {
 			if pkg := f.program.Imported(f.decl, qualifier.Name); pkg != nil {
 				return f.declared(pkg, e.Sel.Name, depth)
 			}
@@ -162,24 +136,65 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 	return referent{}
 }
 
+// hasTypeParam errs on the side of yes: it takes any name in a list of type parameters for one.
+func hasTypeParam(decl *load.Decl, name string) bool {
+	var list *ast.FieldList
+	switch node := decl.Node.(type) {
+	case *ast.TypeSpec:
+		list = node.TypeParams
+	case *ast.FuncDecl:
+		list = cmp.Or(node.Recv, node.Type.TypeParams)
+	}
+	if list == nil || name == load.Receiver(decl.Node) {
+		return false
+	}
+	for node := range ast.Preorder(list) {
+		if ident, ok := node.(*ast.Ident); ok && ident.Name == name {
+			return true
+		}
+	}
+	return false
+}
+
+func (f *functionBody) valueOfLocal(v *local, depth int) referent {
+	if values := v.values(); len(values) == 1 {
+		return f.valueOf(values[0], depth)
+	} else if values == nil {
+		return referent{}
+	}
+	// One that is set again keeps its type, but a library's may be an interface with anything behind it.
+	if first := f.valueOf(v.origins[0], depth); first.decl != nil || first.active || first.inert == "context" {
+		return first
+	}
+	return referent{}
+}
+
 // valueOf resolves the type or the value of a variable. One that holds a function may come to hold another.
 func (f *functionBody) valueOf(origin ast.Expr, depth int) referent {
 	r := f.resolve(origin, depth)
 	if r.isValue = true; r.function() != nil {
-		return referent{}
+		return referent{active: true, isValue: true}
 	}
 	return r
 }
 
+// varies reports whether some build of the wrapper may have another declaration of a name, or of a
+// receiver's method. The known clients are known in all their builds.
+func (c *effectCounter) varies(pkg *load.Package, receiver, name string) bool {
+	if pkg.Standard || clients.Known(pkg.Path) {
+		return false
+	}
+	constraints := c.program.Constraints(pkg, receiver, name)
+	return constraints != nil && !slices.Contains(constraints, c.constraint)
+}
+
 // declared resolves a package-level name.
 func (c *effectCounter) declared(pkg *load.Package, name string, depth int) referent {
-	if slices.ContainsFunc(inert, func(entry string) bool {
-		return entry == pkg.Path+"."+name || !pkg.Main && strings.HasPrefix(pkg.Path+"/", entry+"/")
-	}) {
+	if isInert(pkg, name) {
 		return referent{inert: pkg.Path, name: name}
 	}
 	decl := c.program.Lookup(pkg, name)
-	if decl == nil {
+	if decl == nil || c.varies(pkg, "", name) {
 		return referent{}
 	}
 	variable, ok := decl.Node.(*ast.ValueSpec)
@@ -189,7 +204,10 @@ func (c *effectCounter) declared(pkg *load.Package, name string, depth int) refe
 	case variable.Type != nil:
 		return c.scopeOf(decl).valueOf(variable.Type, depth)
 	case len(variable.Names) == 1 && len(variable.Values) == 1:
-		return c.scopeOf(decl).valueOf(variable.Values[0], depth)
+		// One that starts as io.Discard or os.Stderr is there to be given a file.
+		if value := c.scopeOf(decl).valueOf(variable.Values[0], depth); value.inert != "io" && value.inert != "os" {
+			return value
+		}
 	}
 	return referent{}
 }
@@ -200,7 +218,7 @@ func (f *functionBody) resultOf(call *ast.CallExpr, depth int) (result referent)
 	}
 	callee := f.resolve(call.Fun, depth)
 	// An encoder in a package's variable was given its writer out of sight.
-	if callee.inert != "" && !slices.Contains(containers, callee.inert) && (f.body != nil || !callee.writesToArgument()) {
+	if callee.inert != "" && !slices.Contains(containers, callee.inert) && (f.body != nil || streamsOf(call, callee) == nil) {
 		return referent{inert: callee.inert, isValue: true}
 	}
 	if f.follows(callee) {
@@ -228,20 +246,32 @@ func (c *effectCounter) findMember(owner referent, name string, depth int) (memb
 	case owner.isConnection():
 		return referent{decl: owner.decl, name: name, isValue: true}, name == "Invoke" || name == "NewStream"
 	}
+	if c.varies(owner.decl.Pkg, owner.decl.TypeSpec().Name.Name, name) {
+		return referent{}, true
+	}
 	for _, method := range owner.decl.Methods() {
 		if method.Node.(*ast.FuncDecl).Name.Name == name && (!method.File.IsTest() || owner.decl.File.IsTest()) {
 			return referent{decl: method, name: name}, true
 		}
 	}
-	scope := c.scopeOf(owner.decl)
+	return c.findInside(owner.decl, name, depth)
+}
+
+// findInside is findMember without the type's own methods.
+func (c *effectCounter) findInside(typ *load.Decl, name string, depth int) (member referent, mayHave bool) {
+	scope := c.scopeOf(typ)
 	var fields []*ast.Field
-	switch t := owner.decl.TypeSpec().Type.(type) {
+	switch t := typ.TypeSpec().Type.(type) {
 	case *ast.StructType:
 		fields = t.Fields.List
 	case *ast.InterfaceType:
 		fields = t.Methods.List
 	case *ast.Ident, *ast.SelectorExpr, *ast.StarExpr, *ast.IndexExpr, *ast.IndexListExpr:
-		return c.findMember(scope.resolve(t, depth), name, depth+1)
+		base := scope.resolve(t, depth)
+		if isAlias := typ.TypeSpec().Assign.IsValid(); !isAlias && base.decl != nil && base.decl.TypeSpec() != nil && depth <= longestChain {
+			return c.findInside(base.decl, name, depth+1)
+		}
+		return c.findMember(base, name, depth+1)
 	}
 	var promoted []referent
 	for _, field := range fields {

@@ -69,6 +69,7 @@ type Policy struct {
 	// InheritedFrom too if it is that of an embedded interface.
 	InheritedFrom, Instance string
 	ForTypesIn              []string // import paths
+	ForClients              bool
 }
 
 // CodeSetting is a setting whose value is Go code.
@@ -267,6 +268,9 @@ func (f *File) policy(p Policy) jen.Code {
 	}
 	if p.ForTypesIn != nil {
 		s.Op(".").Line().Id("ForTypesIn").Call(quotes(p.ForTypesIn)...)
+		if !p.ForClients {
+			s.Dot("NotForClients").Call()
+		}
 	}
 	return s
 }

@@ -15,14 +15,15 @@
 //   - Ping, if that is the whole name or it takes only a context. PingHook(ctx, id) is no read.
 //
 // Any other method is a write. Its retry has onlyIf=neverSent if it is known to make at most one
-// request, and else onlyIf=refused. So has a method under a type's onlyIf=neverSent. Bodies are read
-// with the program's functions that they call:
+// request, and else onlyIf=refused. The same goes for each method under a type's onlyIf=neverSent.
+// Its body is read, and those of the program's functions that it calls:
 //
-//   - Logging, formatting, locks, counters and the like have no effect.
-//   - A request is a call of a known client with the method's context, a dial, or an http.Get or Head.
-//     One in a loop or a function literal counts as several.
+//   - Logging, formatting, locks and changes to memory have no effect.
+//   - A request is a dial, or a call of a known client with the method's context. One in a loop, a
+//     function literal or a go statement counts as several.
 //   - What follows a first DialContext, whose error is returned at once, does not count.
-//   - Any other call may do anything.
+//   - Any other call may do anything. So may passing a value through a channel, reading or writing a
+//     stream that was opened elsewhere, and code that is declared only for some platforms or build tags.
 //
 // # Which methods are meant to last
 //
@@ -37,8 +38,8 @@
 //
 //   - chain, order, ignores, fallbackOn, liveResult, streamMethod, warnings: what the text says.
 //   - omitted: what //resil:protect left out.
-//   - policies, outermost first: section, instance, users, position, off, forTypesIn, values, and overrides,
-//     each of which has a key or a scope, and values.
+//   - policies, outermost first: section, instance, users, position, off, forTypesIn, forClients, values,
+//     and overrides, each of which has a key or a scope, and values.
 //   - Each of the values: key, value, source, origin, noEffectWithout.
 //   - worstCase, worstCaseBeforeFallback, worstCaseWithoutOverrides: seconds and
 //     secondsWithRetryAfter, which are null if unbounded; unboundedBecause; backendCalls.

@@ -12,7 +12,7 @@ var (
 	modules = []string{
 		// These send through net/http with the call's context, whose trace shows every request.
 		"connectrpc.com/connect", "github.com/aws/aws-sdk-go-v2", "github.com/google/go-github", "github.com/openai/openai-go",
-		// Its failure counts as unsent only where resilgrpc has seen that the call found no connection.
+		// Its failure counts as unsent only where resilgrpc has seen that none of its attempts found a connection.
 		"google.golang.org/grpc",
 		// It gets a connection first, and never a second one.
 		"github.com/jackc/pgx",

@@ -17,17 +17,17 @@ const SupportsGeneratedV1 = true
 // Builder builds the pipelines of one wrapper and gathers their errors. Generated code uses it.
 // It is not safe for concurrent use.
 type Builder struct {
-	reg        *Registry
-	pkgPath    string
-	errs       []error
-	used       []*definition
-	forTypesIn map[*Pipeline][]string
+	reg     *Registry
+	pkgPath string
+	errs    []error
+	used    []*definition
+	known   map[*Pipeline]knownTypes
 }
 
 // NewBuilder returns a builder for the package with the given import path, by which the registry
 // notices two packages that arrive at one instance name by accident.
 func NewBuilder(reg *Registry, pkgPath string) *Builder {
-	return &Builder{reg: reg.orDefault(), pkgPath: pkgPath, forTypesIn: map[*Pipeline][]string{}}
+	return &Builder{reg: reg.orDefault(), pkgPath: pkgPath, known: map[*Pipeline]knownTypes{}}
 }
 
 // Pipeline is [Registry.Pipeline], except that it returns nil on an error and keeps that for Err.
@@ -66,14 +66,21 @@ func (p Policy) Of(name string) Policy { return p.Inherited("", name) }
 // of their tests, and for known clients. For any other that [Builder.Wraps] is given, it becomes
 // onlyIf=refused. Generated code uses it, with the packages whose implementations were read.
 func (p Policy) ForTypesIn(pkgPaths ...string) Policy {
-	p.forTypesIn = pkgPaths
+	p.known = knownTypes{packages: pkgPaths, clients: true}
+	return p
+}
+
+// NotForClients follows [Policy.ForTypesIn] for a method without a context, where nothing would
+// show what a known client has sent.
+func (p Policy) NotForClients() Policy {
+	p.known.clients = false
 	return p
 }
 
 // Wraps says what the pipelines built so far will call. [NewBalancer] does so for each instance.
 func (b *Builder) Wraps(next any) {
-	for p, read := range b.forTypesIn {
-		if next == nil || !isKnown(reflect.TypeOf(next), read) {
+	for p, known := range b.known {
+		if next == nil || !known.has(reflect.TypeOf(next)) {
 			p.unknownCallee.Store(true)
 		}
 	}

@@ -82,8 +82,13 @@ func attemptWrite[T any](ctx context.Context, p *Pipeline, call func(context.Con
 	return v, afterSending(err)
 }
 
-// isKnown reports whether t belongs to one of the packages that the generator read, or to a known client.
-func isKnown(t reflect.Type, read []string) bool {
+// knownTypes names the implementations of a method that make at most one request.
+type knownTypes struct {
+	packages []string // those that the generator read
+	clients  bool     // whether the known clients are among them
+}
+
+func (k knownTypes) has(t reflect.Type) bool {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
 	}
@@ -91,6 +96,9 @@ func isKnown(t reflect.Type, read []string) bool {
 		return false // The generator does not read its own wrappers, which may wrap anything.
 	}
 	path := t.PkgPath()
+	if slices.Contains(k.packages, path) || slices.Contains(k.packages, strings.TrimSuffix(path, "_test")) {
+		return true
+	}
 	// A client's function type, such as http.HandlerFunc, holds the user's code.
-	return slices.Contains(read, path) || slices.Contains(read, strings.TrimSuffix(path, "_test")) || clients.Known(path) && t.Kind() != reflect.Func
+	return k.clients && clients.Known(path) && t.Kind() != reflect.Func
 }

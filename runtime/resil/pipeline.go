@@ -90,8 +90,8 @@ func (b *Builder) build(name string, policies []Policy) (*Pipeline, error) {
 		m.group = g
 		g.noteUse(m.key != "")
 		b.used = append(b.used, g.def)
-		if paths := guards[i].forTypesIn; paths != nil {
-			b.forTypesIn[p] = paths
+		if known := guards[i].known; known.packages != nil {
+			b.known[p] = known
 		}
 	}
 	p.plan.Store(&unplanned)

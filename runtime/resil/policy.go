@@ -25,7 +25,7 @@ type Policy struct {
 	order  []settings.Policy
 	// owner and implied are the package and the instance name of an inherited policy.
 	owner, implied string
-	forTypesIn     []string
+	known          knownTypes
 	err            error
 }
 

@@ -243,8 +243,13 @@ func TestAWriteIsRepeatedOnlyForTheTypesThatWereRead(t *testing.T) {
 			reg, _ := resil.NewRegistry()
 			b, retry := resil.NewBuilder(reg, own), resil.UseRetry("onlyIf=neverSent", "waitDuration=0")
 			checked, vouched := b.Pipeline("checked", retry.ForTypesIn("other", own)), b.Pipeline("vouched", retry)
+			blind, wantBlind := b.Pipeline("blind", retry.ForTypesIn(own).NotForClients()), want
+			switch next.(type) {
+			case *http.Client, *net.Dialer:
+				wantBlind = 1
+			}
 			b.Wraps(next)
-			for p, want := range map[*resil.Pipeline]int{checked: want, vouched: 3} {
+			for p, want := range map[*resil.Pipeline]int{checked: want, blind: wantBlind, vouched: 3} {
 				calls := 0
 				if _, err := resil.Do(t.Context(), p, counting(&calls, returning(errNoConnection))); calls != want || resil.NeverSent(err) != (want > 1) {
 					t.Errorf("%T: %d calls and %v, want %d", next, calls, err, want)

@@ -23,7 +23,10 @@ type File struct {
 	// Err is the file's syntax errors. Those inside function bodies are passed over.
 	Err error
 
-	buildLine constraint.Expr
+	buildLine   constraint.Expr
+	isOutput    bool // Only a package that is not a root has such files.
+	resolved    *ast.File
+	resolvedErr error
 }
 
 func (l *Loader) parse(dir, name string, src []byte, annotated bool) *File {

@@ -22,10 +22,15 @@ type Package struct {
 	Main            bool  // whether it belongs to one of the modules being worked on
 	Err             error // why it cannot be read
 	Files           []*File
+	// Excluded holds the files that the build leaves out. Only a root's are sure to have been read.
+	Excluded []*File
 
-	fileNames []string
-	decls     map[string]*Decl   // nil until the files are read
-	methods   map[string][]*Decl // by the name of the receiver's type
+	fileNames, excludedNames []string
+
+	types       []*Decl // nil until asked for, as constraints is
+	constraints map[[2]string][]string
+	decls       map[string]*Decl   // nil until the files are read
+	methods     map[string][]*Decl // by the name of the receiver's type
 }
 
 // Decl is a package-level declaration.
@@ -35,6 +40,8 @@ type Decl struct {
 	// Node is an *ast.TypeSpec, an *ast.FuncDecl, an *ast.ValueSpec of variables, or an
 	// *ast.GenDecl of constants, which iota keeps together.
 	Node ast.Node
+
+	local bool // whether it is inside a function after all, as only Types returns
 }
 
 func newPackage(from *packages.Package) *Package {
@@ -44,6 +51,11 @@ func newPackage(from *packages.Package) *Package {
 	}
 	for _, path := range from.GoFiles {
 		pkg.fileNames = append(pkg.fileNames, filepath.Base(path))
+	}
+	for _, path := range from.IgnoredFiles {
+		if filepath.Ext(path) == ".go" && !isTest(path) {
+			pkg.excludedNames = append(pkg.excludedNames, filepath.Base(path))
+		}
 	}
 	if len(from.Errors) > 0 && len(pkg.fileNames) == 0 {
 		pkg.Err = errors.New(strings.Join(strings.Fields(from.Errors[0].Msg), " "))
@@ -70,7 +82,7 @@ func (l *Loader) Lookup(pkg *Package, name string) *Decl {
 
 // Methods returns the declarations of a type's methods, in source order.
 func (d *Decl) Methods() []*Decl {
-	if spec := d.TypeSpec(); spec != nil {
+	if spec := d.TypeSpec(); spec != nil && !d.local {
 		return d.Pkg.methods[spec.Name.Name]
 	}
 	return nil
@@ -100,7 +112,7 @@ func (l *Loader) read(pkg *Package) {
 		return
 	}
 	if pkg.Files == nil && pkg.Dir != "" && pkg.Err == nil {
-		pkg.Files, pkg.Err = l.readFiles(pkg)
+		pkg.Files, pkg.Err = l.readFiles(pkg, pkg.fileNames)
 	}
 	pkg.decls, pkg.methods = map[string]*Decl{}, map[string][]*Decl{}
 	var methods []*Decl
@@ -132,13 +144,13 @@ func (pkg *Package) unalias(name string) string {
 	return name
 }
 
-func (l *Loader) readFiles(pkg *Package) ([]*File, error) {
-	names := pkg.fileNames
+func (l *Loader) readFiles(pkg *Package, names []string) ([]*File, error) {
 	files := make([]*File, len(names))
 	err := parallel(len(names), func(i int) error {
 		src, err := l.contents(filepath.Join(pkg.Dir, names[i]))
 		if err == nil {
 			files[i] = l.parse(pkg.Dir, names[i], src, !pkg.Standard && l.cfg.Annotated(src))
+			files[i].isOutput = hasHeader(src, l.cfg.Header)
 		}
 		return err
 	})

@@ -16,8 +16,6 @@ type Root struct {
 	// Test is the package with its test files, and XTest the external test package. Either is nil
 	// when there are no such files.
 	Test, XTest *Package
-	// Excluded holds the files that the build leaves out.
-	Excluded []*File
 	// Outputs maps the name of each file with Config.Header to whether the build includes it.
 	Outputs map[string]bool
 }
@@ -59,7 +57,7 @@ func (l *Loader) readRoots(listed []*packages.Package) error {
 		case !root.Main:
 			errs = append(errs, fmt.Errorf("package %s is outside the main module; to wrap one of its types, annotate an alias of it in your own", root.Path))
 		}
-		root.Err, root.Files = nil, []*File{}
+		root.Err, root.Files, root.Excluded = nil, []*File{}, []*File{}
 		for _, name := range names {
 			path := filepath.Join(root.Dir, name)
 			built := !slices.Contains(one.IgnoredFiles, path)
@@ -124,7 +122,7 @@ func (r *Root) arrange(tests []*File) {
 			continue
 		}
 		if r.Test == nil {
-			r.Test = &Package{Path: r.Path, Name: r.Name, Dir: r.Dir, Main: true, Files: slices.Clone(r.Files)}
+			r.Test = &Package{Path: r.Path, Name: r.Name, Dir: r.Dir, Main: true, Files: slices.Clone(r.Files), Excluded: r.Excluded}
 		}
 		r.Test.Files = append(r.Test.Files, file)
 	}

@@ -88,3 +88,16 @@ func (c *Counter) Add(context.Context) error {
 	c.calls++
 	return c.err
 }
+
+//resil:protect
+type Saver interface {
+	Save() error
+}
+
+//resil:protect
+type Trigger struct{ url string }
+
+func (t *Trigger) Pull(context.Context) error {
+	_, err := http.Get(t.url)
+	return err
+}

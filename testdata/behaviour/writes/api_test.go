@@ -77,6 +77,7 @@ type (
 )
 
 func (f fake) Place(context.Context) error         { return f.err }
+func (f fake) Save() error                         { return f.err }
 func (f fakeFunc) Place(ctx context.Context) error { return f(ctx) }
 
 func TestAWriteOfOneRequestIsRepeatedWhenItCannotConnect(t *testing.T) {
@@ -91,16 +92,18 @@ func TestAWriteOfOneRequestIsRepeatedWhenItCannotConnect(t *testing.T) {
 		call    call
 		retries int
 	}{
-		"a fake":               {must(NewResilientShop(fake{errDial}, scope("a"))).Place, 2},
-		"a pointer to one":     {must(NewResilientShop(&fake{errDial}, scope("b"))).Place, 2},
-		"a function":           {must(NewResilientShop(dial, scope("c"))).Place, 2},
-		"an embedding":         {must(NewResilientShop(embedding{dial}, scope("d"))).Place, 2},
-		"a balanced fake":      {balanced(t, dial, scope("e")), 2},
-		"a fake's other error": {must(NewResilientShop(fake{errors.New("lost")}, scope("f"))).Place, 0},
-		"a counter":            {must(NewResilientCounter(&Counter{err: errDial}, reg)).Add, 2},
-		"a first dial":         {must(NewResilientSession(&Session{first: down}, reg)).Open, 2},
-		"a request":            {must(NewResilientPoster(poster{"http://" + down}, reg)).Post, 2},
-		"a redirected request": {must(NewResilientPoster(poster{redirecting.URL}, reg)).Post, 0},
+		"a fake":                 {must(NewResilientShop(fake{errDial}, scope("a"))).Place, 2},
+		"a pointer to one":       {must(NewResilientShop(&fake{errDial}, scope("b"))).Place, 2},
+		"a function":             {must(NewResilientShop(dial, scope("c"))).Place, 2},
+		"an embedding":           {must(NewResilientShop(embedding{dial}, scope("d"))).Place, 2},
+		"a balanced fake":        {balanced(t, dial, scope("e")), 2},
+		"a fake's other error":   {must(NewResilientShop(fake{errors.New("lost")}, scope("f"))).Place, 0},
+		"a fake with no context": {func(context.Context) error { return must(NewResilientSaver(fake{errDial}, reg)).Save() }, 2},
+		"a redirected http.Get":  {must(NewResilientTrigger(&Trigger{redirecting.URL}, reg)).Pull, 0},
+		"a counter":              {must(NewResilientCounter(&Counter{err: errDial}, reg)).Add, 2},
+		"a first dial":           {must(NewResilientSession(&Session{first: down}, reg)).Open, 2},
+		"a request":              {must(NewResilientPoster(poster{"http://" + down}, reg)).Post, 2},
+		"a redirected request":   {must(NewResilientPoster(poster{redirecting.URL}, reg)).Post, 0},
 	} {
 		retries = 0
 		if err := c.call(t.Context()); err == nil || retries != c.retries {

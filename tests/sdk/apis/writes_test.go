@@ -2,11 +2,14 @@ package apis
 
 import (
 	"context"
+	"net"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 
 	"github.com/resilgen/resilgen/runtime/resil"
 	"github.com/resilgen/resilgen/runtime/resilgrpc"
@@ -63,5 +66,27 @@ func TestProtectRepeatsAKnownClientsWriteThatCouldNotConnect(t *testing.T) {
 		if err := write(t.Context()); retries.Load() != 2 || !resil.NeverSent(err) {
 			t.Errorf("%s: %d retries, and %v", name, retries.Load(), err)
 		}
+	}
+}
+
+// The last of gRPC's own attempts finds no connection, but the first has reached the server.
+func TestProtectDoesNotRepeatWhatGRPCSentBeforeItsOwnRetry(t *testing.T) {
+	var s *grpc.Server
+	s = grpc.NewServer(grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error {
+		go s.GracefulStop()
+		return status.Error(codes.Unavailable, "stopping")
+	}))
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	go func() { _ = s.Serve(listener) }()
+	defer s.Stop()
+	const config = `{"methodConfig": [{"name": [{}], "retryPolicy": {"maxAttempts": 2, "initialBackoff": "0.1s", "maxBackoff": "0.1s",
+		"backoffMultiplier": 1, "retryableStatusCodes": ["UNAVAILABLE"]}}]}`
+	conn := must(grpc.NewClient(listener.Addr().String(), grpc.WithDefaultServiceConfig(config),
+		grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithUnaryInterceptor(resilgrpc.ClassifyUnary)))
+	defer conn.Close()
+	reg := registry()
+	retries := countRetries(reg)
+	if err := must(NewResilientOffice(&Office{conn: conn}, reg)).Ring(t.Context()); err == nil || retries.Load() != 0 || resil.NeverSent(err) {
+		t.Errorf("%d retries, and %v", retries.Load(), err)
 	}
 }

@@ -40,7 +40,8 @@ func NewResilientOrders(next Orders, reg *resil.Registry) (*ResilientOrders, err
 		resil.UseBulkhead("preset=protect").Of("stores.Orders"),
 	)
 	w.placeBlindly = b.Pipeline("stores.Orders.PlaceBlindly",
-		resil.UseRetry("onlyIf=refused", "preset=protect").Of("stores.Orders"),
+		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("stores.Orders").
+			ForTypesIn("github.com/resilgen/resilgen/tests/sdk/stores").NotForClients(),
 		resil.UseCircuitBreaker("preset=protect").Of("stores.Orders"),
 		resil.UseBulkhead("preset=protect").Of("stores.Orders"),
 	)
@@ -60,9 +61,9 @@ func (w *ResilientOrders) PlaceOrder(ctx context.Context) error {
 	return err
 }
 
-// PlaceBlindly runs Retry(CircuitBreaker(Bulkhead(call))). It is not repeated once it has
-// begun, since it is not known to make at most one request. It has no timeout: it takes no
-// context.
+// PlaceBlindly runs Retry(CircuitBreaker(Bulkhead(call))). It is repeated only if it was never
+// sent, by an implementation that is known to make at most one request. It has no timeout: it
+// takes no context.
 func (w *ResilientOrders) PlaceBlindly() error {
 	_, err := resil.Do(context.Background(), w.placeBlindly, func(context.Context) (struct{}, error) {
 		return struct{}{}, w.next.PlaceBlindly()

@@ -63,8 +63,9 @@ type Policy struct {
 	Position  string     `json:"position"`
 	Values    []Value    `json:"values"`
 	Overrides []Override `json:"overrides,omitempty"`
-	// ForTypesIn limits onlyIf=neverSent to the types of these packages and to known clients.
+	// ForTypesIn limits onlyIf=neverSent to the types of these packages, and with ForClients to known clients too.
 	ForTypesIn []string `json:"forTypesIn,omitempty"`
+	ForClients bool     `json:"forClients,omitempty"`
 	// Off says that the configuration has switched the policy off, for every key and scope.
 	Off bool `json:"off,omitempty"`
 
@@ -138,7 +139,7 @@ func (e *explainer) call(wrapped *parser.Wrapped, m *parser.Method, g *parser.Gu
 	}
 	for _, use := range uses {
 		p, err := e.policy(use)
-		p.ForTypesIn = use.ForTypesIn
+		p.ForTypesIn, p.ForClients = use.ForTypesIn, use.ForClients
 		if c.Policies = append(c.Policies, p); !p.Off {
 			links = append(links, use.Kind.Title())
 		}

@@ -114,7 +114,11 @@ func (p *page) policy(depth int, policy Policy) {
 	}
 	p.values(depth+1, policy.Values)
 	if policy.ForTypesIn != nil {
-		p.line(depth+1, "onlyIf=refused unless it wraps a known client or a type of %s", strings.Join(policy.ForTypesIn, " or "))
+		known := "a type of " + strings.Join(policy.ForTypesIn, " or ")
+		if policy.ForClients {
+			known = "a known client or " + known
+		}
+		p.line(depth+1, "onlyIf=refused unless it wraps %s", known)
 	}
 	for _, o := range policy.Overrides {
 		p.line(depth+1, "for %s:", o.title)

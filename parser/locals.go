@@ -1,0 +1,93 @@
+package parser
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+)
+
+// A local is what a function's body shows of a name that the function declares.
+type local struct {
+	// origins holds its type or its first value, and then each value that it is given. One that is not seen is nil.
+	origins []ast.Expr
+	// startsEmpty says that it has no value but those after origins[0].
+	startsEmpty bool
+	// contexts holds the ctx of each x = x.WithContext(ctx), which is not among its origins.
+	contexts []ast.Expr
+}
+
+// values returns the origins of what the variable may hold when it is used.
+func (v *local) values() []ast.Expr {
+	if v.startsEmpty && len(v.origins) > 1 {
+		return v.origins[1:]
+	}
+	return v.origins
+}
+
+//nolint:staticcheck // Objects are deprecated for what takes types to resolve, which local names do not.
+type locals map[*ast.Object]*local
+
+// of returns nil unless expr is a local name.
+func (all locals) of(expr ast.Expr) *local {
+	if name, ok := expr.(*ast.Ident); ok {
+		return all[name.Obj]
+	}
+	return nil
+}
+
+func localsOf(fn *ast.FuncDecl) locals {
+	all := locals{}
+	for node := range ast.Preorder(fn) {
+		if name, ok := node.(*ast.Ident); ok && name != fn.Name && name.Obj != nil && name.Obj.Pos() == name.Pos() {
+			all[name.Obj] = new(local)
+		}
+	}
+	add := func(name, origin ast.Expr) {
+		if v := all.of(name); v != nil {
+			v.origins = append(v.origins, origin)
+		}
+	}
+	for node := range ast.Preorder(fn) {
+		switch node := node.(type) {
+		case *ast.Field:
+			for _, name := range node.Names {
+				add(name, node.Type)
+				if v := all.of(name); v != nil && fn.Type.Results != nil {
+					v.startsEmpty = fn.Type.Results.Pos() <= name.Pos() && name.Pos() < fn.Type.Results.End()
+				}
+			}
+		case *ast.ValueSpec:
+			for i, name := range node.Names {
+				if node.Type != nil {
+					add(name, node.Type)
+					if v := all.of(name); v != nil {
+						v.startsEmpty = true
+					}
+				}
+				if node.Values != nil {
+					add(name, valueAt(node.Values, i))
+				}
+			}
+		case *ast.AssignStmt:
+			for i, name := range node.Lhs {
+				call, _ := valueAt(node.Rhs, i).(*ast.CallExpr)
+				if v := all.of(name); v != nil && v.origins != nil && call != nil && types.ExprString(call.Fun) == types.ExprString(name)+".WithContext" {
+					v.contexts = append(v.contexts, call.Args...)
+				} else {
+					add(name, valueAt(node.Rhs, i))
+				}
+			}
+		case *ast.RangeStmt:
+			add(node.Key, nil)
+			add(node.Value, nil)
+		case *ast.UnaryExpr:
+			if v := all.of(node.X); v != nil && node.Op == token.AND {
+				v.startsEmpty = false // It may be set through the pointer.
+			}
+		}
+	}
+	return all
+}
+
+// valueAt returns the expression that gives the ith name of an assignment its value.
+func valueAt(values []ast.Expr, i int) ast.Expr { return values[min(i, len(values)-1)] }
