@@ -74,6 +74,9 @@ func TestImpatientCallersFromTheStartTripNothing(t *testing.T) {
 			backend := calm(logNormal(cold.sigma))
 			backend.seed, backend.load, backend.length = cold.seed, cold.load, 40*time.Second
 			for s := range withImpatientCallers(backend, 0.95, 0.99) {
+				if name == "breaker" && s.patience[0] == s.patience[1] {
+					continue // A window full of like callers without one answer is what a hang looks like.
+				}
 				r := s.run(t, func(t *testing.T) guard {
 					reg := newRegistry(t)
 					reg.Subscribe(func(_ context.Context, e resil.Event) {

@@ -43,18 +43,20 @@ func (p *Pipeline) judge(ctx context.Context, f *frame, history *latency.History
 	return v
 }
 
-// ordinaryDeadline is the shortest that counts against a backend of which little is known yet.
+// ordinaryDeadline is the shortest that always counts against a backend of which little is known yet.
 const ordinaryDeadline = 100 * time.Millisecond
 
-// blame says why an attempt that had so much time ran out of it. Where the backend's history cannot tell, the
-// pipeline's settings may: no caller can have much more time than its own timeout gives, and a breaker that
-// counts consecutive failures has been asked to act on a few calls.
+// blame says why an attempt that had so much time ran out of it. While the backend's history cannot tell, a
+// short deadline is held against the caller, since more patient ones may come. None can if the pipeline's own
+// timeout allows no more. A breaker does not wait for them if all callers so far are alike, or if it counts
+// consecutive failures, and so has been asked to act on a few calls.
 func (p *Pipeline) blame(history *latency.History, now, had time.Duration) latency.Blame {
 	blame, hadAll := history.TimedOut(now, had), !latency.MorePatient(p.longestAttempt(), had)
 	switch {
 	case hadAll && blame == latency.Caller && history.Empty():
 		return latency.Backend
 	case hadAll, had >= ordinaryDeadline, p.breakerSpec().config.Consecutive > 0:
+	case p.members[KindCircuitBreaker].group != nil && !history.DeadlinesDiffer():
 	case blame == latency.Unknown, blame == latency.Backend && history.TooNewFor(had):
 		return latency.Caller
 	}

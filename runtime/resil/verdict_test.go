@@ -62,7 +62,7 @@ func TestImpatientCallersShutNobodyOut(t *testing.T) {
 		opensAfter int
 	}{
 		"an ordinary deadline":       {nil, 100 * ms, 100},
-		"a short deadline":           {nil, 50 * ms, 1099},
+		"a short deadline":           {nil, 50 * ms, 100},
 		"a short timeout outside":    {[]resil.Policy{resil.UseTimeout("timeoutDuration=2ms"), resil.Order("timeout")}, time.Hour, 100},
 		"a short limit on all tries": {[]resil.Policy{resil.UseTimeout("timeoutDuration=2ms", "totalTimeout=2ms")}, time.Hour, 100},
 	} {
@@ -74,6 +74,14 @@ func TestImpatientCallersShutNobodyOut(t *testing.T) {
 			r.wantState(resil.StateOpen)
 		})
 	}
+	onFakeClock(t, "a hang from the start, under short deadlines that differ", func(t *testing.T) {
+		r := newRig(t, resil.UseCircuitBreaker())
+		r.within(20*ms, 1, untilDone)
+		r.within(50*ms, 1000, untilDone)
+		r.wantState(resil.StateClosed)
+		r.within(50*ms, 100, untilDone)
+		r.wantState(resil.StateOpen)
+	})
 	onFakeClock(t, "a wait for a permit is not the backend's time", func(t *testing.T) {
 		r := newRig(t, breaker, resil.UseRateLimiter("limitForPeriod=1"))
 		r.within(time.Minute, 1, needing(100*ms, nil))
