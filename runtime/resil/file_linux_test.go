@@ -3,6 +3,7 @@ package resil_test
 import (
 	"io"
 	"os"
+	"os/exec"
 	"syscall"
 	"testing"
 )
@@ -12,7 +13,7 @@ func TestARetryKeepsTheCallersRecordLock(t *testing.T) {
 	if err := syscall.FcntlFlock(file.Fd(), syscall.F_SETLK, &syscall.Flock_t{Type: syscall.F_WRLCK}); err != nil {
 		t.Skip(err)
 	}
-	wantSame(t, "as an *os.File", twice(t, file, ignoring[*os.File], ignoring), "")
+	wantSame(t, "as an *os.File", twice(t, file, func(f *os.File) { rest(f) }, ignoring), "")
 	wantSame(t, "as a reader", twice(t, io.Reader(file), ignoring, func(r io.Reader) { wantSame(t, "bytes", rest(r), "text") }), "")
 	wantSame(t, "what is left", rest(file), "")
 
@@ -35,4 +36,39 @@ func TestALockThatALaterAttemptTakesIsTheCallers(t *testing.T) {
 	wantSame(t, "locking it again", lock(other), error(syscall.EWOULDBLOCK))
 	wantSame(t, "Close", file.Close(), nil)
 	wantSame(t, "locking it after Close", lock(other), nil)
+}
+
+func TestAChildProcessThatOutlivesItsAttemptTakesNothingFromTheNext(t *testing.T) {
+	file := fileHolding(t, "head:tail")
+	child := exec.CommandContext(t.Context(), "sh", "-c", "head -c 5; read -r _ <&3; cat")
+	output, err := child.StdoutPipe()
+	wantSame(t, "a pipe", err, nil)
+	signal, goOn, err := os.Pipe()
+	wantSame(t, "a pipe", err, nil)
+	defer signal.Close()
+	reasons := twice(t, file, func(f *os.File) {
+		child.Stdin, child.ExtraFiles = f, []*os.File{signal}
+		wantSame(t, "starting the child", child.Start(), nil)
+		wantSame(t, "the child's first bytes", rest(io.LimitReader(output, 5)), "head:")
+	}, func(f *os.File) {
+		_ = goOn.Close()
+		wantSame(t, "the child's other bytes", rest(output), "tail")
+		wantSame(t, "the second attempt's bytes", rest(f), "head:tail")
+		wantSame(t, "its name", f.Name(), file.Name())
+	})
+	wantSame(t, "reasons", reasons, "")
+	wantSame(t, "the child's end", child.Wait(), nil)
+}
+
+func TestWhatALaterAttemptDoesToAFileThatWasReadReachesTheCaller(t *testing.T) {
+	read := func(f *os.File) { rest(f) }
+	file := fileHolding(t, "head:tail")
+	twice(t, file, read, func(f *os.File) { _, _ = f.WriteString("HEAD:") })
+	wantSame(t, "what is left", rest(file), "tail")
+	text, _ := os.ReadFile(file.Name())
+	wantSame(t, "content", string(text), "HEAD:tail")
+
+	file = fileHolding(t, "text")
+	twice(t, file, read, func(f *os.File) { _ = f.Close() })
+	wantSame(t, "after Close", rest(file), "error")
 }
