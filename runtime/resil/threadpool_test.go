@@ -256,7 +256,7 @@ func TestLongJobsThatPassOnTheirContextAreNoStall(t *testing.T) {
 }
 
 func TestQueueBehindAnUnknownJobWaitsLessAsJobsEnd(t *testing.T) {
-	for ended, after := range map[int]time.Duration{0: 6 * time.Hour, 5: time.Hour, 400: time.Minute} {
+	for ended, after := range map[int]time.Duration{0: 6 * time.Hour, 5: time.Hour, 400: 10 * time.Minute} {
 		synctest.Test(t, func(t *testing.T) {
 			r := newRig(t, threadPool("maxThreadPoolSize=1"))
 			for range ended {

@@ -14,8 +14,10 @@ import (
 // mistake, so the time is generous while little is known of the jobs, unless every worker has been
 // seen to wait for a queue that cannot move.
 const (
-	// firstPatience is divided by one more than the number of jobs that have ended, down to leastPatience.
+	// firstPatience is divided by one more than the number of jobs that have ended, down to laterPatience.
 	firstPatience = 6 * time.Hour
+	laterPatience = 10 * time.Minute
+	// leastPatience is for a pool that has been seen to be deadlocked.
 	leastPatience = time.Minute
 	// longestJobs is how many times as long as the longest job so far a line may stand still.
 	longestJobs = 10
@@ -39,7 +41,7 @@ func (p *Pool) patience() time.Duration {
 	if p.config.MaxStall > 0 {
 		return p.config.MaxStall
 	}
-	return max(firstPatience/time.Duration(1+p.history.ended), p.usualPatience())
+	return max(firstPatience/time.Duration(1+p.history.ended), laterPatience, p.usualPatience())
 }
 
 func (p *Pool) usualPatience() time.Duration {
