@@ -65,11 +65,13 @@ func UseTimeout(pairs ...string) Policy { return use(settings.TimeLimiter, pairs
 // there already, it refuses the calls that have no deadline, queued or new, until a worker comes
 // free. The error matches [ErrBulkheadFull] and [ErrPoolStalled], and [EventCallRejected] carries it.
 //
-// By default that time is a minute, or ten times the pool's longest call so far. A new pool's calls may
-// just be long, so it allows 6 hours, 3 after one call has ended, 2 after two, and so on. That allowance
-// ends when a goroutine that a worker started is found in a queue. To look for one, a new pool that
-// stands still takes a dump of all goroutines each minute. A pool for one key is new again after it
-// has been idle.
+// By default that time is never less than ten times the pool's longest call so far. Otherwise it is:
+//
+//   - a minute or two, if each worker is blocked while a goroutine that it started waits in a queue that
+//     cannot move. To find that out, a pool that stands still takes a dump of all goroutines after a
+//     minute, and again each time the wait has doubled;
+//   - for any other queue, whose calls may just be long, 6 hours in a new pool, 3 after one call has
+//     ended, 2 after two, and so on down to 10 minutes. A pool for one key is new again after it has been idle.
 func UseBulkhead(pairs ...string) Policy {
 	for _, pair := range pairs {
 		if key, value, _ := strings.Cut(settings.Fold(pair), "="); strings.TrimSpace(key) == "type" && strings.TrimSpace(value) == "threadpool" {
