@@ -105,6 +105,9 @@ func (b *builder) unseenDestination(m *method, param int) string {
 	if name := m.Params[param].Name; (name == "into" || name == "out") && b.hidesData(t) {
 		return " is named as " + aDestination + " and keeps its data in private"
 	}
+	if _, byPointer := structOf(t); byPointer && m.deliversThrough(param) && b.hasPrivateCollection(t) {
+		return " is what the method fills and keeps its data in private"
+	}
 	switch t.Underlying().(type) {
 	case *types.Slice: // A stream's method has a rule of its own.
 		if m.isNamedDestination(param) && b.streamKindOf(m) == noStream {
@@ -113,7 +116,7 @@ func (b *builder) unseenDestination(m *method, param int) string {
 	case *types.Pointer, *types.Interface:
 		return ""
 	}
-	if slices.ContainsFunc(elements(t), func(e types.Type) bool { return isDestination(e) || m.fillsElements(param, e) }) {
+	if slices.ContainsFunc(elements(t), func(e types.Type) bool { return isDestination(e) || b.fillsElements(m, param, e) }) {
 		return "[i] is " + aDestination + " among elements"
 	}
 	return ""
@@ -125,12 +128,20 @@ func (b *builder) hidesData(t types.Type) bool {
 	if oneShotNoun(t) != "" || lookupMethod(t, true, "ProtoReflect") != nil {
 		return false
 	}
-	isOwn := packageOf(t) != nil && b.isOwn(packageOf(t))
 	if methods, ok := t.Underlying().(*types.Interface); ok {
-		return isOwn && methods.NumMethods() > 0
+		return b.declares(t) && methods.NumMethods() > 0
 	}
 	_, byPointer := structOf(t)
-	return byPointer && (isSealed(pointee(t)) || isOwn && hasCollection(t, isPrivate))
+	return byPointer && (isSealed(pointee(t)) || b.hasPrivateCollection(t))
+}
+
+// declares reports whether t, or what it points to, is one of the user's own types.
+func (b *builder) declares(t types.Type) bool { return packageOf(t) != nil && b.isOwn(packageOf(t)) }
+
+// hasPrivateCollection reports whether t is one of the user's structs, or points to one, with a private
+// slice or map. Those of a protocol buffer are not its data.
+func (b *builder) hasPrivateCollection(t types.Type) bool {
+	return b.declares(t) && hasCollection(t, isPrivate) && lookupMethod(t, true, "ProtoReflect") == nil
 }
 
 // hasCollection reports whether t is a struct, or points to one, with a slice or a map in a field that is wanted.
@@ -147,21 +158,25 @@ func hasCollection(t types.Type, wanted func(*types.Var) bool) bool {
 
 var (
 	// fillingVerbs begin the names of methods that, if they return nothing, deliver through a parameter.
-	fillingVerbs = strings.Fields(`enrich fetch fill find get hydrate list load lookup populate preload read`)
+	fillingVerbs = strings.Fields(`collect enrich fetch fill find get hydrate list load lookup populate preload query read retrieve scan search select`)
 	// storingVerbs begin the names of methods whose first parameter is what they store.
 	storingVerbs = strings.Fields(`add create insert persist publish put save send set store submit update upsert`)
 )
 
-// fillsElements reports whether m is like LoadOrders(ctx, []*User) error, which appends to each element.
-func (m *method) fillsElements(param int, element types.Type) bool {
+// deliversThrough reports whether a parameter is the last of a method that is named as a read and returns no data.
+func (m *method) deliversThrough(param int) bool {
 	last := len(m.Params) - 1
 	if m.Variadic {
 		last--
 	}
-	verb := wordsOf(m.Name)[0]
+	return param == last && len(m.values()) == 0 && slices.Contains(fillingVerbs, wordsOf(m.Name)[0])
+}
+
+// fillsElements reports whether m is like LoadOrders(ctx, []*User) error, which appends to each element.
+func (b *builder) fillsElements(m *method, param int, element types.Type) bool {
 	_, byPointer := structOf(element)
-	isBulkLoad := verb == "load" && !byPointer
-	return param == last && len(m.values()) == 0 && slices.Contains(fillingVerbs, verb) && !isBulkLoad && hasCollection(element, isExposed)
+	isBulkLoad := wordsOf(m.Name)[0] == "load" && !byPointer
+	return m.deliversThrough(param) && !isBulkLoad && (hasCollection(element, isExposed) || b.hasPrivateCollection(element))
 }
 
 // readsCollectors reports whether a parameter has collectors that are the call's input, such as the

@@ -89,8 +89,8 @@ type Argument[T any] struct {
 //     or the type is a metric or an atomic that is not a number;
 //   - an interface with one method that takes data and returns at most an error, such as Visit(Row);
 //   - a slice named dst, dest, into or out, and a slice or a map of *[]T;
-//   - structs with slices of their own, in the last parameter of a method such as Load or Enrich
-//     that returns only an error;
+//   - in the last parameter of a method such as Load or Enrich that returns only an error: elements with
+//     slices or maps of their own, and a pointer to one of the module's structs with private ones;
 //   - a parameter named into or out that keeps its data in private fields or behind the module's own interface.
 //
 // It gives [Destination] to any other parameter that has one of the four names. It gives [Input] to
