@@ -72,3 +72,34 @@ func TestWhatALaterAttemptDoesToAFileThatWasReadReachesTheCaller(t *testing.T) {
 	twice(t, file, read, func(f *os.File) { _ = f.Close() })
 	wantSame(t, "after Close", rest(file), "error")
 }
+
+func TestALaterAttemptStillHasTheLockOfOneThatRead(t *testing.T) {
+	const setLock = 37 // F_OFD_SETLK
+	for name, lock := range map[string]func(*os.File) error{
+		"flock": func(f *os.File) error { return syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) },
+		"a lock of the open file": func(f *os.File) error {
+			return syscall.FcntlFlock(f.Fd(), setLock, &syscall.Flock_t{Type: syscall.F_WRLCK})
+		},
+	} {
+		file := fileHolding(t, "text")
+		other, err := os.OpenFile(file.Name(), os.O_RDWR, 0)
+		wantSame(t, "opening", err, nil)
+		twice(t, file, func(f *os.File) {
+			wantSame(t, name, lock(f), nil)
+			rest(f)
+		}, func(f *os.File) {
+			wantSame(t, name+", taken by another", lock(other), error(syscall.EWOULDBLOCK))
+			wantSame(t, name+", taken again", lock(f), nil)
+		})
+		_ = other.Close()
+	}
+}
+
+func TestALaterAttemptMayUseAFileThatWasReadAfterTheCall(t *testing.T) {
+	file := fileHolding(t, "text")
+	var last *os.File
+	twice(t, file, func(f *os.File) { rest(f) }, func(f *os.File) { last = f })
+	wantSame(t, "bytes", rest(last), "text")
+	wantSame(t, "Close", last.Close(), nil)
+	wantSame(t, "the caller's file", rest(file), "error")
+}

@@ -8,8 +8,7 @@ import (
 )
 
 // file gives each use the caller's own descriptor, so that it keeps sendfile, its locks and all else
-// that depends on the type. If a use closes the file, the next gets it opened again. So it does where
-// possible if a use has read from it, since that may have been through a child process that lives on.
+// that depends on the type. If a use closes the file, the next gets it opened again.
 type file struct {
 	original *os.File
 	// current is original, or what was opened in its place.
@@ -59,10 +58,7 @@ func (f *file) rewind(context.Context) error {
 		return errFileChanged
 	}
 	if offset, _ := position(f.current); offset != f.start {
-		if own := separate(f.current); own != nil {
-			f.closeOwn()
-			f.current = own
-		}
+		separate(f.current) // It may have been read by a child process that lives on.
 	}
 	f.last = nil
 	return seekTo(f.current, f.start)
@@ -86,25 +82,8 @@ func (f *file) isUnchanged(handle *os.File) bool {
 	return err == nil && os.SameFile(now, f.info) && (f.vouched || now.Size() == f.info.Size() && now.ModTime().Equal(f.info.ModTime()))
 }
 
-// release does to the caller's file what the last use did to its own.
 func (f *file) release() {
-	if f.current == f.original {
-		return
-	}
-	if f.last != nil {
-		if offset, open := position(f.current); open {
-			_ = seekTo(f.original, offset) // It fails if an earlier use closed the file.
-		} else {
-			_ = f.original.Close()
-		}
-	}
-	if f.last == nil || !f.leftOpen {
-		f.closeOwn()
-	}
-}
-
-func (f *file) closeOwn() {
-	if f.current != f.original {
+	if f.current != f.original && (f.last == nil || !f.leftOpen) {
 		_ = f.current.Close()
 	}
 }

@@ -4,5 +4,5 @@ package argument
 
 import "os"
 
-// separate returns nil, since nothing shows whether closing a second descriptor would end a lock.
-func separate(*os.File) *os.File { return nil }
+// separate does nothing, since nothing shows whether it would end a lock.
+func separate(*os.File) {}
