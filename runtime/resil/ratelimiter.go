@@ -62,11 +62,16 @@ func (s *limiterSpec) create(id identity) instance {
 
 func (s *limiterSpec) update(in instance) {
 	rl := in.(*RateLimiter)
-	if shared := rl.shared.current.Load(); shared != nil && !s.shared {
-		rl.carryFromStore(*shared, &rl.local)
+	former := rl.shared.current.Load()
+	leavesStore := former != nil && !s.shared
+	if leavesStore {
+		rl.carryFromStore(*former, &rl.local)
 	}
 	rl.spec.Store(s)
 	rl.share(s)
+	if leavesStore {
+		rl.carryFromStore(*former, &rl.local) // Calls went to the store for as long as they could see the link.
+	}
 	rl.local.Configure(s.rate, rl.clock.Now())
 	rl.updateKeys()
 }

@@ -70,6 +70,9 @@ func (rl *RateLimiter) acquireForKey(ctx context.Context, f *frame, m *member, p
 		}
 	} else if e := rl.pinLocal(key); e != nil {
 		defer rl.localKeys.Unpin(e)
+		if rl.sharedKeys != nil {
+			defer rl.sharedKeys.moveIn(e) // A reload may overtake this call.
+		}
 		return rl.acquire(ctx, f, account{rl.group.identityOf(e.Key), permitSource{local: &e.Value.Limiter}, spec}, permits)
 	}
 	return rl.group.refuseKey(ctx, f, key, EventFailedAcquire)

@@ -21,6 +21,7 @@ type sharedKeys interface {
 	Get(key string) *sharedKey
 	// configure applies new settings, and moves keys with their counts to the store or from it.
 	configure()
+	moveIn(*localKey)
 	Len() int
 	Entries() []*sharedKey
 }
@@ -81,7 +82,7 @@ func (t *sharedKeyTable) configure() {
 	}
 }
 
-// moveIn replaces a key's local permits with a link to the store.
+// moveIn replaces a key's local permits with a link to the store, if its settings say so.
 func (t *sharedKeyTable) moveIn(local *localKey) {
 	rl := t.limiter
 	if spec := rl.specOf(local.Key); spec.usesStore() {

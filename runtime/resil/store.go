@@ -116,6 +116,7 @@ func (rl *RateLimiter) share(s *limiterSpec) {
 	})
 	if shared := rl.shared.current.Load(); shared != nil {
 		(*shared).Configure(s.sharedRate())
+		rl.carryToStore(&rl.local, *shared) // Calls took local permits until they could see the link.
 	}
 }
 

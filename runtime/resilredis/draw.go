@@ -52,6 +52,7 @@ func (l *sharedLimiter) enqueue(s *shard, n int64, latest time.Duration) *reques
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	st := l.ownState()
+	st.asked += n
 	if !st.scheduled {
 		st.scheduled = s.schedule(l)
 	}
@@ -68,6 +69,7 @@ func (l *sharedLimiter) respond(r *request, a answer) {
 	if r.abandoned && a.decision == granted {
 		l.addSpare(a.grant)
 	}
+	l.ownState().asked -= r.permits
 	r.answer = a
 	close(r.done)
 }

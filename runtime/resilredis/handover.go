@@ -21,6 +21,7 @@ func (l *sharedLimiter) HandOver() share.Remainder {
 	defer l.mu.Unlock()
 	at, r := l.serverTime(l.limiters().clock.Now()), l.rate()
 	known, uncounted := l.knownAt(at)
+	known.used = min(known.used+l.state().asked, known.limit) // Redis will give these to calls that are under way.
 	if known.used == 0 {
 		return share.Remainder{}
 	}

@@ -130,3 +130,19 @@ func TestSpentKeysGetNothingDuringASwitch(t *testing.T) {
 		equal(t, "calls up to "+store, total.Load(), keys)
 	}
 }
+
+func TestACallThatWaitsForRedisDuringASwitchIsCounted(t *testing.T) {
+	withAndWithoutKeys(t, func(t *testing.T, limiter resil.Policy) {
+		client := connect(t, start(t).Addr)
+		draws, switched := countScripts(client, "resil:v1:limiter:"), make(chan struct{})
+		draws.before = func() { <-switched }
+		r := replicaOn(t, client)
+		p := r.pipeline("api", limiter)
+		first := make(chan int)
+		go func() { first <- passed(t, p, 1) }()
+		eventually(t, "the call has asked", func() bool { return draws.begun.Load() > 0 })
+		r.reloadLimiter("store=local")
+		close(switched)
+		equal(t, "calls", <-first+passed(t, p, 10), 3)
+	}, "limitForPeriod=3", "store=redis", onePeriod, noWait)
+}

@@ -27,6 +27,7 @@ type state struct {
 	scheduled bool       // the limiter is in a send queue, or has a draw under way
 	waiting   int        // calls that sleep
 	requests  []*request // those that wait for the next draw
+	asked     int64      // the permits of all requests that have no answer yet
 	spare     []grant    // permits that Redis has counted and no call has used, sorted by period
 
 	givenSinceDraw int64
