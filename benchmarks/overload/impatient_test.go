@@ -58,14 +58,11 @@ func balanced(t *testing.T, reg *resil.Registry) guard {
 	}
 }
 
-// With these seeds the first patient caller comes late.
-func TestImpatientCallersFromTheStartTripNothing(t *testing.T) {
-	for name, protect := range map[string]func(*testing.T, *resil.Registry) guard{
-		"balancer": balanced,
-		"breaker":  func(t *testing.T, reg *resil.Registry) guard { return pipelineGuard(t, reg, resil.UseCircuitBreaker()) },
-		"adaptive bulkhead": func(t *testing.T, reg *resil.Registry) guard {
-			return pipelineGuard(t, reg, resil.UseBulkhead("type=adaptive"))
-		},
+// With these seeds the first patient caller comes late. A breaker is left out: to it, that is a hang.
+func TestImpatientCallersFromTheStartGetNobodyElseRefused(t *testing.T) {
+	for name, protect := range map[string]protection{
+		"balancer":          func(t *testing.T) guard { return balanced(t, newRegistry(t)) },
+		"adaptive bulkhead": adaptiveBulkhead,
 	} {
 		for _, cold := range []struct {
 			seed        uint64
@@ -74,18 +71,8 @@ func TestImpatientCallersFromTheStartTripNothing(t *testing.T) {
 			backend := calm(logNormal(cold.sigma))
 			backend.seed, backend.load, backend.length = cold.seed, cold.load, 40*time.Second
 			for s := range withImpatientCallers(backend, 0.95, 0.99) {
-				if name == "breaker" && s.patience[0] == s.patience[1] {
-					continue // A window full of like callers without one answer is what a hang looks like.
-				}
-				r := s.run(t, func(t *testing.T) guard {
-					reg := newRegistry(t)
-					reg.Subscribe(func(_ context.Context, e resil.Event) {
-						t.Errorf("%s, %+v: %q is %v", name, s, e.Key, e.To)
-					}, resil.EventStateTransition)
-					return protect(t, reg)
-				})
-				if r.normal < 0.995 {
-					t.Errorf("%s, %+v: %v of the other calls were answered", name, s, r.normal)
+				if got := s.run(t, protect).normal; got < 0.995 {
+					t.Errorf("%s, %+v: %v of the other calls were answered", name, s, got)
 				}
 			}
 		}

@@ -153,7 +153,9 @@ func (b *Bulkhead) leave(ctx context.Context, f *frame, call adaptive.Call, l *l
 	switch {
 	case verdict == succeeded:
 	case verdict == failed && ctx.Err() != nil:
-		ending = adaptive.Overdue
+		if ending = adaptive.Overdue; l.pipe.mayBeImpatient(ctx, f, history) {
+			ending = adaptive.Impatient
+		}
 	case f.blame == latency.Caller:
 		ending = adaptive.Impatient
 	default:

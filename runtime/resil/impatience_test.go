@@ -187,3 +187,19 @@ func TestOnlyACallThatStaysShowsAnInstanceToHang(t *testing.T) {
 		f.want("a:OPEN")
 	})
 }
+
+func TestAnInstanceThatHangsFromTheStartIsEjected(t *testing.T) {
+	for _, allowed := range []time.Duration{20 * time.Millisecond, 50 * time.Millisecond, time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			f := planFleet(t, "a", "b").start()
+			f.set("a", nodeTakes(15*time.Millisecond))
+			f.set("b", nodeTakes(time.Hour))
+			for range 30 {
+				ctx, cancel := context.WithTimeout(t.Context(), allowed)
+				_, _ = f.call(ctx, nil)
+				cancel()
+			}
+			f.want("a", "b:OPEN")
+		})
+	}
+}

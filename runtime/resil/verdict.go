@@ -30,11 +30,12 @@ func (p *Pipeline) judge(ctx context.Context, f *frame, history *latency.History
 	v := p.weigh(err, record, ignore, overdue)
 	switch {
 	case v == failed && overdue:
-		had := f.time.now(p.clock) - f.start
-		if bounded {
-			had = min(had, end.Sub(p.clock.Monotonic(f.start)))
+		had := p.timeHad(ctx, f)
+		f.blame = history.TimedOut(f.time.now(p.clock), had)
+		if f.blame == latency.Caller && history.Empty() && p.isLongest(had) {
+			f.blame = latency.Backend
 		}
-		if f.blame = p.blame(history, f.time.now(p.clock), had); f.blame == latency.Caller {
+		if f.blame == latency.Caller {
 			return neutral // The caller was impatient: a healthy backend would not have answered either.
 		}
 	case v != succeeded && !overdue && !history.Settled():
@@ -43,24 +44,27 @@ func (p *Pipeline) judge(ctx context.Context, f *frame, history *latency.History
 	return v
 }
 
-// ordinaryDeadline is the shortest that always counts against a backend of which little is known yet.
-const ordinaryDeadline = 100 * time.Millisecond
-
-// blame says why an attempt that had so much time ran out of it. While the backend's history cannot tell, a
-// short deadline is held against the caller, since more patient ones may come. None can if the pipeline's own
-// timeout allows no more. A breaker does not wait for them if all callers so far are alike, or if it counts
-// consecutive failures, and so has been asked to act on a few calls.
-func (p *Pipeline) blame(history *latency.History, now, had time.Duration) latency.Blame {
-	blame, hadAll := history.TimedOut(now, had), !latency.MorePatient(p.longestAttempt(), had)
-	switch {
-	case hadAll && blame == latency.Caller && history.Empty():
-		return latency.Backend
-	case hadAll, had >= ordinaryDeadline, p.breakerSpec().config.Consecutive > 0:
-	case p.members[KindCircuitBreaker].group != nil && !history.DeadlinesDiffer():
-	case blame == latency.Unknown, blame == latency.Backend && history.TooNewFor(had):
-		return latency.Caller
+// timeHad returns how long an attempt had before it ran out of time.
+func (p *Pipeline) timeHad(ctx context.Context, f *frame) time.Duration {
+	had := f.time.now(p.clock) - f.start
+	if end, bounded := ctx.Deadline(); bounded {
+		return min(had, end.Sub(p.clock.Monotonic(f.start)))
 	}
-	return blame
+	return had
+}
+
+// isLongest reports whether the pipeline's own timeout lets no attempt have clearly more time than had.
+func (p *Pipeline) isLongest(had time.Duration) bool {
+	return !latency.MorePatient(p.longestAttempt(), had)
+}
+
+// mayBeImpatient reports whether an attempt that was judged a failure had a short deadline, and a backend so
+// new that more patient callers may yet come. Only an adaptive limit can afford to wait for them. To a breaker
+// or a balancer, that would hide a backend that hangs from the start.
+func (p *Pipeline) mayBeImpatient(ctx context.Context, f *frame, history *latency.History) bool {
+	const ordinaryDeadline = 100 * time.Millisecond
+	had := p.timeHad(ctx, f)
+	return had < ordinaryDeadline && !p.isLongest(had) && (f.blame == latency.Unknown || history.TooNewFor(had))
 }
 
 // weigh is the part of judge that only the error decides. Where there is a record list, an error

@@ -74,12 +74,10 @@ func TestImpatientCallersShutNobodyOut(t *testing.T) {
 			r.wantState(resil.StateOpen)
 		})
 	}
-	onFakeClock(t, "a hang from the start, under short deadlines that differ", func(t *testing.T) {
+	onFakeClock(t, "a hang from the start, when calls come with more or less of their time left", func(t *testing.T) {
 		r := newRig(t, resil.UseCircuitBreaker())
-		r.within(20*ms, 1, untilDone)
-		r.within(50*ms, 1000, untilDone)
-		r.wantState(resil.StateClosed)
-		r.within(50*ms, 100, untilDone)
+		r.within(20*ms, 50, untilDone)
+		r.within(50*ms, 50, untilDone)
 		r.wantState(resil.StateOpen)
 	})
 	onFakeClock(t, "a wait for a permit is not the backend's time", func(t *testing.T) {

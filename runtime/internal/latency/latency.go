@@ -56,8 +56,6 @@ type History struct {
 	mostPatientAnswers uint32
 	calls              uint32        // answers and reports of timeouts, up to manyCalls
 	trialEnd           time.Duration // 0 before the first call
-	// leastHad and mostHad are the range of the times that calls had when they ran out.
-	leastHad, mostHad time.Duration
 	// awaited is the patience of the most patient caller who has come during the trial. It counts
 	// until the instant awaitedUntil.
 	awaited, awaitedUntil time.Duration
@@ -142,13 +140,6 @@ func (h *History) TooNewFor(had time.Duration) bool {
 	return h.calls < manyCalls && !MorePatient(h.mostPatient, had)
 }
 
-// DeadlinesDiffer reports whether some calls that ran out of time had clearly more of it than others.
-func (h *History) DeadlinesDiffer() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return MorePatient(h.mostHad, h.leastHad)
-}
-
 // Settled reports whether the history has no use for Begin and Failed.
 func (h *History) Settled() bool { return h.settled.Load() }
 
@@ -208,13 +199,12 @@ const (
 
 // TimedOut notes a call that ran out of time at the instant now, and says why.
 func (h *History) TimedOut(now, had time.Duration) Blame {
-	tooShort := !h.answers.enough(had)
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.leastHad, h.mostHad = min(had, cmp.Or(h.leastHad, had)), max(had, h.mostHad)
 	if had <= assumed && h.Empty() {
 		return Caller
 	}
+	tooShort := !h.answers.enough(had)
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	h.calls = min(h.calls+1, manyCalls)
 	t, onTrial := h.timeouts.Load(), now < h.trialEnd
 	if t == nil {
