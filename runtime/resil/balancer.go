@@ -39,9 +39,9 @@ type Balancer[X any] struct {
 // A client whose address has left the list is closed, if it has a method Close() error or Close(),
 // when its last call returns. If it has ever returned more than plain data, such as a stream, it
 // stays open for drainTime after that. An address that comes back meanwhile gets that client again.
-// Unless drainTime is set, a list that is replaced more than eight times in a minute ends that time
-// early for the older clients whose results were pointers that the program has dropped. With a refreshInterval
-// under a second, it also does for those that returned a channel, or a handle that is no pointer.
+// With a refreshInterval under 7.5s and no drainTime, a list that is replaced more than eight times in a minute
+// ends that time early for the older clients whose results were pointers that the program has dropped. Under
+// a second, it also does for those that returned a channel, or a handle that is no pointer.
 func NewBalancer[X any](b *Builder, name string, policy Policy, resolver Resolver, dial func(address string) (X, error)) (*Balancer[X], error) {
 	switch {
 	case policy.role != roleGuard || policy.policy != settings.Balancer:

@@ -319,6 +319,41 @@ func TestEachRemovedClientGetsItsWholeDrainTime(t *testing.T) {
 	}
 }
 
+func TestAStreamThatOnlyItsDirectiveShowsGetsTheWholeDrainTime(t *testing.T) {
+	type feed struct{ Address string }
+	synctest.Test(t, func(t *testing.T) {
+		f := planFleet(t, "first").start("refreshInterval=1s")
+		p := f.pipeline(resil.UseTimeout("result=stream"))
+		for _, address := range fleetAddresses(12) {
+			balanceResult(f, p, func(n *fleetNode) *feed { return &feed{n.address} })
+			f.refreshAfter(time.Second, resil.StaticResolver(address))
+		}
+		f.wantClosed()
+	})
+}
+
+// A dropped pointer does not prove that nothing which was taken from it is in use.
+func TestEjectionsEndNoDrainTimeAtTheDefaultInterval(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := planFleet(t, "first").start()
+		failing := "first"
+		for _, address := range fleetAddresses(12) {
+			balanceResult(f, nil, openNodeStream)
+			f.set(failing, nodeFails)
+			for range 3 {
+				_, _ = f.call(t.Context(), nil)
+			}
+			runtime.GC()
+			f.refreshAfter(time.Second, resil.StaticResolver(address))
+			f.want(address)
+			failing = address
+		}
+		f.wantClosed()
+		time.Sleep(30 * time.Minute)
+		f.wantClosed(append([]string{"first"}, fleetAddresses(11)...)...)
+	})
+}
+
 func TestRemovedClientsDoNotPileUpBehindAVeryFastList(t *testing.T) {
 	kept, addresses := make(chan int), fleetAddresses(12)
 	reader, iterator := io.NopCloser(strings.NewReader("")), slices.Values([]int{1})

@@ -34,6 +34,9 @@ func (in *Instance[X]) Closes() bool { return in.closer != nil }
 // a channel or a handle that is no stream: a client may keep those itself, and return them from every call.
 func (in *Instance[X]) RequireDrain(handles []any, isStream bool) {
 	flags, veryFast := needsDrain, in.pool.config.Load().RefreshInterval < soonest
+	if isStream && len(handles) == 0 { // Only the directive says so, and there is nothing to watch.
+		flags |= needsFullDrain
+	}
 	for _, handle := range handles {
 		mayBeKept := !isStream || reflect.TypeOf(handle).Kind() == reflect.Chan
 		if watched := in.handles.add(handle); !watched && (!veryFast || !mayBeKept) {
@@ -107,13 +110,13 @@ func (p *Pool[X]) closeIfIdle(in *Instance[X]) {
 }
 
 // listsInAMinute is how many times over the list may be replaced in a minute before clients are closed
-// early. The default refresh interval allows two.
+// early. Only the refreshes that the interval itself brings count, and the default one allows two.
 const listsInAMinute = 8
 
 // closeSurplus keeps removed clients from piling up behind a list that changes very quickly, by ending
 // the drain time of the older ones. It spares those that may still be in use; see RequireDrain.
 func (p *Pool[X]) closeSurplus() {
-	if p.config.Load().DrainsInFull {
+	if c := p.config.Load(); c.DrainsInFull || c.RefreshInterval >= time.Minute/listsInAMinute {
 		return
 	}
 	p.mu.Lock()
