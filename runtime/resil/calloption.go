@@ -66,8 +66,8 @@ type Argument[T any] struct {
 // each attempt gets another *os.File with the caller's descriptor, and for any other io.Seeker a
 // stand-in with its ReadAt, Len, Stat and Name. Both return errors once the next attempt starts. A
 // file that an attempt has closed is opened again, and one that has changed ends the call. On Linux an
-// unlocked one that an attempt has read is opened again under the same descriptor, for an offset that no child
-// process shares. A struct that holds a reader is copied, and what the last attempt writes to it reaches the caller.
+// unlocked one is opened again under the same descriptor, for an offset that no child process shares.
+// A struct that holds a reader is copied, and what the last attempt writes to it reaches the caller.
 //
 // What v points to, and a *[]T or a *map[K]V in its fields, is emptied again if it was empty. Such a
 // slice or map that had elements ends the call, since they may have been overwritten. So does a change

@@ -1,6 +1,7 @@
 package resil_test
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -39,25 +40,29 @@ func TestALockThatALaterAttemptTakesIsTheCallers(t *testing.T) {
 }
 
 func TestAChildProcessThatOutlivesItsAttemptTakesNothingFromTheNext(t *testing.T) {
-	file := fileHolding(t, "head:tail")
-	child := exec.CommandContext(t.Context(), "sh", "-c", "head -c 5; read -r _ <&3; cat")
-	output, err := child.StdoutPipe()
-	wantSame(t, "a pipe", err, nil)
-	signal, goOn, err := os.Pipe()
-	wantSame(t, "a pipe", err, nil)
-	defer signal.Close()
-	reasons := twice(t, file, func(f *os.File) {
-		child.Stdin, child.ExtraFiles = f, []*os.File{signal}
-		wantSame(t, "starting the child", child.Start(), nil)
-		wantSame(t, "the child's first bytes", rest(io.LimitReader(output, 5)), "head:")
-	}, func(f *os.File) {
-		_ = goOn.Close()
-		wantSame(t, "the child's other bytes", rest(output), "tail")
-		wantSame(t, "the second attempt's bytes", rest(f), "head:tail")
-		wantSame(t, "its name", f.Name(), file.Name())
-	})
-	wantSame(t, "reasons", reasons, "")
-	wantSame(t, "the child's end", child.Wait(), nil)
+	for early, late := range map[string]string{"": "head:tail", "head:": "tail"} {
+		t.Run("having read "+early, func(t *testing.T) {
+			file := fileHolding(t, "head:tail")
+			child := exec.CommandContext(t.Context(), "sh", "-c", fmt.Sprintf("head -c %d; read -r _ <&3; cat", len(early)))
+			output, err := child.StdoutPipe()
+			wantSame(t, "a pipe", err, nil)
+			signal, goOn, err := os.Pipe()
+			wantSame(t, "a pipe", err, nil)
+			defer signal.Close()
+			reasons := twice(t, file, func(f *os.File) {
+				child.Stdin, child.ExtraFiles = f, []*os.File{signal}
+				wantSame(t, "starting the child", child.Start(), nil)
+				wantSame(t, "the child's first bytes", rest(io.LimitReader(output, int64(len(early)))), early)
+			}, func(f *os.File) {
+				_ = goOn.Close()
+				wantSame(t, "the child's other bytes", rest(output), late)
+				wantSame(t, "the second attempt's bytes", rest(f), "head:tail")
+				wantSame(t, "its name", f.Name(), file.Name())
+			})
+			wantSame(t, "reasons", reasons, "")
+			wantSame(t, "the child's end", child.Wait(), nil)
+		})
+	}
 }
 
 func TestWhatALaterAttemptDoesToAFileThatWasReadReachesTheCaller(t *testing.T) {

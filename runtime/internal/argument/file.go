@@ -57,9 +57,7 @@ func (f *file) rewind(context.Context) error {
 		f.last.restore()
 		return errFileChanged
 	}
-	if offset, _ := position(f.current); offset != f.start {
-		separate(f.current) // It may have been read by a child process that lives on.
-	}
+	separate(f.current) // A child process of the last use may live on.
 	f.last = nil
 	return seekTo(f.current, f.start)
 }
