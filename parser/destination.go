@@ -92,6 +92,20 @@ func (m *method) isNamedDestination(param int) bool {
 	return false
 }
 
+// receivesResult reports whether the signature shows that the callee fills a parameter, so that a
+// copy of it would lose the result.
+func (m *method) receivesResult(param int) bool {
+	t := m.signature.Params().At(param).Type()
+	if isDestination(t) || m.isNamedDestination(param) {
+		return true
+	}
+	switch t.Underlying().(type) {
+	case *types.Pointer, *types.Map, *types.Interface:
+		return m.deliversThrough(param) && !isNamedAsRequest(pointee(t)) && oneShotNoun(t) != aReader
+	}
+	return false
+}
+
 // unseenDestination says what in a parameter is filled out of the runtime's sight, in words that
 // follow the parameter's name. It returns "" if nothing shows that.
 func (b *builder) unseenDestination(m *method, param int) string {

@@ -65,7 +65,7 @@ func (b *builder) readOverlap(m *method, active directives, g *Guard) (refused [
 		switch written := slices.ContainsFunc(writtenBySDK, func(name string) bool { return isPointerTo(t, name) }); {
 		case !m.shares(i):
 			continue
-		case isDestination(t) && (cloned || !s.readOnly):
+		case m.receivesResult(i) && (cloned || !s.readOnly):
 			r = refusal{problem: "is " + aDestination, advice: "return the data instead, or say readOnly=true if it is only read"}
 		case cloned, s.readOnly && !written:
 			continue
