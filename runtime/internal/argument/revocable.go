@@ -1,7 +1,6 @@
 package argument
 
 import (
-	"cmp"
 	"os"
 	"runtime"
 	"sync"
@@ -21,10 +20,13 @@ import (
 type revocableFile struct {
 	handle os.File
 	open   *os.File
+	// closed stands in for open while the handle is revoked. It is made before the handle is lent, since
+	// nothing orders a leftover goroutine after what happens later. It is nil if it could not be made.
+	closed *os.File
 
 	// The rest is guarded by handles.
-	closed *os.File         // what stands in for open while the handle is revoked, or nil
-	copies []*revocableFile // those whose open is this handle
+	revoked bool
+	copies  []*revocableFile // those whose open is this handle
 }
 
 // handles finds the revocableFile that an *os.File belongs to. An attempt may pass its handle to another
@@ -35,7 +37,7 @@ var handles = struct {
 }{owners: map[weak.Pointer[os.File]]weak.Pointer[revocableFile]{}}
 
 func newRevocableFile(f *os.File) *revocableFile {
-	r := &revocableFile{open: f}
+	r := &revocableFile{open: f, closed: closedFile()}
 	source, key, owner := weak.Make(f), weak.Make(&r.handle), weak.Make(r)
 	runtime.AddCleanup(r, forgetHandle, key)
 	handles.Lock()
@@ -58,11 +60,10 @@ func forgetHandle(key weak.Pointer[os.File]) {
 func (r *revocableFile) revoke() bool {
 	// On a busy machine one look can take most of that second, and meet a read of some other file.
 	const leastLooks, pause = 10, 10 * time.Millisecond
-	closed := closedFile()
-	if closed == nil {
+	if r.closed == nil {
 		return false
 	}
-	r.setClosed(closed)
+	r.setRevoked(true)
 	if isClosed(r.open) {
 		return true // Whatever still reads has the offset to itself.
 	}
@@ -81,18 +82,22 @@ func (r *revocableFile) revoke() bool {
 	return false
 }
 
-func (r *revocableFile) restore() { r.setClosed(nil) }
+func (r *revocableFile) restore() { r.setRevoked(false) }
 
-func (r *revocableFile) setClosed(closed *os.File) {
+func (r *revocableFile) setRevoked(revoked bool) {
 	handles.Lock()
 	defer handles.Unlock()
-	r.closed = closed
+	r.revoked = revoked
 	r.refresh()
 }
 
 // refresh brings the handle and its copies up to date. handles is held.
 func (r *revocableFile) refresh() {
-	r.overwrite(cmp.Or(r.closed, r.open))
+	if r.revoked {
+		r.overwrite(r.closed)
+	} else {
+		r.overwrite(r.open)
+	}
 	for _, c := range r.copies {
 		c.refresh()
 	}
