@@ -58,16 +58,17 @@ func balanced(t *testing.T, reg *resil.Registry) guard {
 	}
 }
 
-// With these seeds the first patient caller comes late. A breaker is left out: to it, that is a hang.
+// With these seeds the first patient caller comes late.
 func TestImpatientCallersFromTheStartGetNobodyElseRefused(t *testing.T) {
 	for name, protect := range map[string]protection{
 		"balancer":          func(t *testing.T) guard { return balanced(t, newRegistry(t)) },
 		"adaptive bulkhead": adaptiveBulkhead,
+		"breaker":           policies(resil.UseCircuitBreaker()),
 	} {
 		for _, cold := range []struct {
 			seed        uint64
 			sigma, load float64
-		}{{3, 0, 0.2}, {7, 0.3, 0.2}, {9, 0.7, 0.2}, {3, 0, 0.02}, {9, 0.3, 0.02}} {
+		}{{3, 0, 0.2}, {7, 0.3, 0.2}, {9, 0.7, 0.2}, {23, 0.7, 0.2}, {3, 0, 0.02}, {9, 0.3, 0.02}} {
 			backend := calm(logNormal(cold.sigma))
 			backend.seed, backend.load, backend.length = cold.seed, cold.load, 40*time.Second
 			for s := range withImpatientCallers(backend, 0.95, 0.99) {

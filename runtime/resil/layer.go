@@ -114,6 +114,7 @@ func (l *layer) enter(ctx context.Context, f *frame, h *heldPermits, how entry) 
 		}
 	}
 	if l.breaker != nil && (l.breaker.machine.State() != breaker.HalfOpen || !l.breaker.isInsideProbe(ctx)) {
+		l.reconsider(ctx, f)
 		if h.permit, err = l.breaker.admit(ctx, f); err != nil {
 			p.noteRefusal(ctx, f, l.breaker)
 			return ctx, err
@@ -170,6 +171,9 @@ func leave[T any](
 			outcome = p.judge(ctx, f, l.history(), err, spec.record, spec.ignore)
 		} else if badResult {
 			outcome = failed
+		}
+		if outcome == failed {
+			h.permit.Doubt(isOverdue(ctx) && p.mayBeImpatient(ctx, f, l.history()))
 		}
 		h.inBreaker = false
 		cb.finish(ctx, h.permit, h.start, f.time.now(p.clock), outcome, err)

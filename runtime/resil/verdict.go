@@ -24,9 +24,7 @@ func (p *Pipeline) judge(ctx context.Context, f *frame, history *latency.History
 	if f.origin != fromCallee || f.role == lateFallback || cancelled(ctx) {
 		return neutral
 	}
-	// A socket's deadline can fire a moment before the context's own timer does.
-	end, bounded := ctx.Deadline()
-	overdue := ctx.Err() != nil || bounded && time.Until(end) <= 0
+	overdue := isOverdue(ctx)
 	v := p.weigh(err, record, ignore, overdue)
 	switch {
 	case v == failed && overdue:
@@ -42,6 +40,12 @@ func (p *Pipeline) judge(ctx context.Context, f *frame, history *latency.History
 		history.Failed()
 	}
 	return v
+}
+
+// isOverdue allows for a socket's deadline, which can fire a moment before the context's own timer does.
+func isOverdue(ctx context.Context) bool {
+	end, bounded := ctx.Deadline()
+	return ctx.Err() != nil || bounded && time.Until(end) <= 0
 }
 
 // timeHad returns how long an attempt had before it ran out of time.
@@ -60,11 +64,22 @@ func (p *Pipeline) isLongest(had time.Duration) bool {
 
 // mayBeImpatient reports whether an attempt that was judged a failure had a short deadline, and a backend so
 // new that more patient callers may yet come. Only an adaptive limit can afford to wait for them. To a breaker
-// or a balancer, that would hide a backend that hangs from the start.
+// or a balancer, that would hide a backend that hangs from the start, so a breaker opens and may reconsider.
 func (p *Pipeline) mayBeImpatient(ctx context.Context, f *frame, history *latency.History) bool {
 	const ordinaryDeadline = 100 * time.Millisecond
 	had := p.timeHad(ctx, f)
 	return had < ordinaryDeadline && !p.isLongest(had) && (f.blame == latency.Unknown || history.TooNewFor(had))
+}
+
+// reconsider closes a breaker that impatient callers may have opened, for the first caller who can tell
+// whether they did. A call without any limit cannot: in a hang it would never end.
+func (l *layer) reconsider(ctx context.Context, f *frame) {
+	if permit, _ := l.breaker.machine.AdmitClosed(); permit.InDoubt() {
+		allowed := min(deadline.Remaining(ctx), l.pipe.longestAttempt())
+		if allowed < deadline.Never && l.history().GiveTurn(f.time.now(l.pipe.clock), allowed) {
+			l.breaker.machine.Overrule(permit)
+		}
+	}
 }
 
 // weigh is the part of judge that only the error decides. Where there is a record list, an error

@@ -3,6 +3,8 @@ package resil_test
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"io"
 	"testing"
 	"time"
 
@@ -107,4 +109,49 @@ func TestImpatientCallersShutNobodyOut(t *testing.T) {
 		get.within(time.Second, 5, untilDone)
 		get.wantState(resil.StateOpen)
 	})
+}
+
+func TestANewBreakerThatImpatientCallersOpenedGivesWayToAPatientOne(t *testing.T) {
+	const ms = time.Millisecond
+	opened := func(t *testing.T, call callee) *rig {
+		r := newRig(t, resil.UseCircuitBreaker("consecutiveFailures=5"))
+		r.within(20*ms, 5, call)
+		r.wantState(resil.StateOpen)
+		return r
+	}
+	onFakeClock(t, "a slow backend", func(t *testing.T) {
+		slow := needing(100*ms, nil)
+		r := opened(t, slow)
+		r.within(time.Second, 1, slow)
+		r.within(20*ms, 100, slow)
+		r.wantState(resil.StateClosed)
+		r.wantVerdicts(1, 5, 100)
+	})
+	onFakeClock(t, "a hang, once", func(t *testing.T) {
+		r := opened(t, untilDone)
+		r.within(time.Second, 1, untilDone)
+		r.within(20*ms, 4, untilDone)
+		r.within(time.Second, 10, untilDone)
+		r.wantState(resil.StateOpen)
+		r.wantVerdicts(0, 10, 0)
+	})
+	onFakeClock(t, "not to a call that could hang for ever", func(t *testing.T) {
+		r := opened(t, untilDone)
+		_, err := resil.Do(r.Context(), r.p, needing(0, nil))
+		wantSame(t, "refused", errors.Is(err, resil.ErrCircuitOpen), true)
+	})
+	for name, open := range map[string]func(*testing.T) *rig{
+		"errors": func(t *testing.T) *rig { return opened(t, needing(0, io.ErrUnexpectedEOF)) },
+		"hand": func(t *testing.T) *rig {
+			r := opened(t, untilDone)
+			wantSame(t, "error", r.breaker().TransitionTo(resil.StateOpen), nil)
+			return r
+		},
+	} {
+		onFakeClock(t, "not if it was opened by "+name, func(t *testing.T) {
+			r := open(t)
+			r.within(time.Second, 1, needing(0, nil))
+			r.wantState(resil.StateOpen)
+		})
+	}
 }

@@ -81,6 +81,8 @@ type phase struct {
 	tally tally
 	// farFromEnd lets an Open phase refuse without reading the clock; see skipClock.
 	farFromEnd atomic.Bool
+	// inDoubt says that the last failure, or the one that began an Open phase, may not have been the backend's.
+	inDoubt atomic.Bool
 
 	// The rest is guarded by Breaker.mu.
 	window        *window.Window // nil where nothing is recorded
@@ -122,6 +124,12 @@ func (b *Breaker) IsCurrent(p Permit) bool { return b.phase.Load() == p.phase }
 
 // State returns the state in which the permit was given or refused.
 func (p Permit) State() State { return p.phase.state }
+
+// Doubt says, before a failure is recorded, whether it may not have been the backend's.
+func (p Permit) Doubt(doubtful bool) { p.phase.inDoubt.Store(doubtful) }
+
+// InDoubt reports whether such a failure began the Open state that refused the permit.
+func (p Permit) InDoubt() bool { return p.phase.state == Open && p.phase.inDoubt.Load() }
 
 // LiftsAt returns the first instant at which the Open state that refused the permit admits a probe.
 func (p Permit) LiftsAt() time.Duration { return p.phase.until + 1 }

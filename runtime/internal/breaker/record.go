@@ -66,6 +66,7 @@ func (b *Breaker) judge(ph *phase, counts window.Counts, now time.Duration) Chan
 		ph.reopen(config, counts)
 	case failing || slow || config.Consecutive > 0 && ph.consecutive >= config.Consecutive:
 		change = b.enter(Open, now)
+		b.phase.Load().inDoubt.Store(ph.inDoubt.Load())
 	case ph.state == HalfOpen && counts.Calls >= ph.minimum:
 		change = b.enter(Closed, now)
 	default:

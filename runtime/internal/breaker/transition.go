@@ -34,6 +34,9 @@ func (b *Breaker) byHand(to State, reset, spread bool) (from State, ok bool) {
 	return from, true
 }
 
+// Overrule closes the breaker if the state that refused p still lasts.
+func (b *Breaker) Overrule(p Permit) { b.move(p.phase, Closed, true) }
+
 // Restart silently takes a breaker that has never moved or seen a call to the first state that its
 // settings now give.
 func (b *Breaker) Restart() {

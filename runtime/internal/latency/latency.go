@@ -59,6 +59,8 @@ type History struct {
 	// awaited is the patience of the most patient caller who has come during the trial. It counts
 	// until the instant awaitedUntil.
 	awaited, awaitedUntil time.Duration
+	// longestTried is the most time that a call has run out of, or that GiveTurn has been given.
+	longestTried time.Duration
 	// usual is the time that was enough for the backend at the measurement before the last, or 0. The
 	// last gave nextUsual, and another is due at the instant usualDue.
 	usual, nextUsual, usualDue time.Duration
@@ -105,6 +107,9 @@ func (h *History) Add(now, took, left time.Duration) {
 		if MorePatient(allowed, t.had) {
 			t.patient.add(took)
 			t.patientUntil = now + trial
+		}
+		if now < h.awaitedUntil && MorePatient(h.awaited, allowed) {
+			h.next.Store(0) // The answer that is awaited must not be passed over.
 		}
 		t.inARow, t.missed = 0, 0
 		if t.answersSince++; t.answersSince == size {
@@ -179,6 +184,19 @@ func (h *History) Refused(now, allowed time.Duration) {
 	}
 }
 
+// GiveTurn reports whether a caller who allows so much time is clearly more patient than all who have
+// failed to get an answer. If so, the trial starts again with that call.
+func (h *History) GiveTurn(now, allowed time.Duration) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !MorePatient(allowed, h.longestTried) {
+		return false
+	}
+	h.longestTried, h.trialEnd = allowed, now+trial
+	h.await(now, allowed, min(now+allowed, h.trialEnd))
+	return true
+}
+
 // Failed notes a call that failed in time, and so is no longer awaited.
 func (h *History) Failed() {
 	h.mu.Lock()
@@ -206,6 +224,7 @@ func (h *History) TimedOut(now, had time.Duration) Blame {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.calls = min(h.calls+1, manyCalls)
+	h.longestTried = max(h.longestTried, had)
 	t, onTrial := h.timeouts.Load(), now < h.trialEnd
 	if t == nil {
 		if t = new(timeouts); tooShort || !onTrial {
