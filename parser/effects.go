@@ -11,25 +11,33 @@ import (
 	"github.com/resilgen/resilgen/parser/internal/load"
 )
 
-// This file reads a method's body to learn whether it makes at most one request. A failed dial says
+// This file reads a method's body to learn whether it does no more than make one request. A failed dial says
 // nothing of what came before it, so only such a write may be repeated.
 
-// effects is what some code may do outside the process.
+// effects is what some code may do that outlasts it.
 type effects int
 
 const (
 	noEffect effects = iota
+	// counts is adding one to a number. With no request beside it, that is how a fake notes its calls.
+	counts
+	changesMemory
 	// oneRequest is a call that has done nothing if it could not connect, unless its context's trace says so.
 	oneRequest
 	anyEffects
 )
 
-func (e effects) plus(other effects) effects { return min(e+other, anyEffects) }
+func (e effects) plus(other effects) effects {
+	if min(e, other) != noEffect && max(e, other) >= oneRequest {
+		return anyEffects
+	}
+	return max(e, other)
+}
 
 // effectsOf returns those of m, or the worst of its implementations' if it is an interface's.
 func (b *builder) effectsOf(m *method) (worst effects) {
 	if b.effects == nil {
-		b.effects = &effectCounter{program: b.program, constraint: b.src.decl.File.Constraint(), counts: map[*load.Decl]effects{}}
+		b.effects = &effectCounter{program: b.program, constraint: b.src.decl.File.Constraint(), known: map[*load.Decl]effects{}}
 	}
 	receivers := []*load.Decl{b.src.decl}
 	if b.src.kind == InterfaceKind {
@@ -42,6 +50,9 @@ func (b *builder) effectsOf(m *method) (worst effects) {
 		case callee.function() != nil && (callee.decl.Pkg.Main || b.src.kind == InterfaceKind):
 			found := b.effects.ofFunction(callee.decl)
 			if at := b.effects.contextParam(callee.decl); found == oneRequest && at >= 0 && (!m.isTraced() || at != m.Context.Param) {
+				return anyEffects
+			}
+			if found == changesMemory && !b.effects.bodyOf(callee.decl).returnsFixedErrors() {
 				return anyEffects
 			}
 			worst = max(worst, found)
@@ -61,50 +72,64 @@ type effectCounter struct {
 	program *load.Program
 	// constraint is that of the wrapped type's file, which every build of the wrapper meets.
 	constraint string
-	counts     map[*load.Decl]effects
+	known      map[*load.Decl]effects
 }
 
 func (c *effectCounter) ofFunction(decl *load.Decl) effects {
-	if _, known := c.counts[decl]; !known {
-		c.counts[decl] = anyEffects // It stays so for a function that calls itself.
-		if f := c.bodyOf(decl); f != nil && f.connectsFirst() {
-			c.counts[decl] = oneRequest // The rest follows a connection, which the trace sees.
+	if _, ok := c.known[decl]; !ok {
+		c.known[decl] = anyEffects // It stays so for a function that calls itself.
+		if f := c.bodyOf(decl); f != nil && f.requestsFirst() {
+			c.known[decl] = oneRequest
 		} else if f != nil {
-			c.counts[decl] = f.effectsIn(f.body)
+			c.known[decl] = f.effectsIn(f.body)
 		}
 	}
-	return c.counts[decl]
+	return c.known[decl]
 }
 
-// connectsFirst reports whether a function's first effect is to dial with its own context, and it
-// returns at once if that fails.
-func (f *functionBody) connectsFirst() bool {
-	statements := f.body.List
-	first := slices.IndexFunc(statements, func(s ast.Stmt) bool { return f.effectsIn(s) != noEffect })
-	if first < 0 || first+1 == len(statements) || f.effectsIn(statements[first]) != oneRequest {
+// requestsFirst reports whether a function's first effect is a request, it returns at once if that fails,
+// and nothing later can seem never to have been sent. After a dial with its own context the trace sees to that.
+func (f *functionBody) requestsFirst() bool {
+	first := slices.IndexFunc(f.body.List, func(s ast.Stmt) bool { return f.effectsIn(s) != noEffect })
+	if first < 0 {
 		return false
 	}
-	assign, ok := statements[first].(*ast.AssignStmt)
-	if !ok || len(assign.Lhs) != 2 {
+	request, rest := f.checkedRequest(f.body.List[first:])
+	if request == nil {
 		return false
 	}
-	dial, ok := assign.Rhs[0].(*ast.CallExpr)
-	if !ok {
-		return false
+	if callee := f.resolve(request.Fun, 0); callee.isClient() && callee.decl.Pkg.Standard && callee.name == "DialContext" && f.passesContext(request, 0) {
+		return true
 	}
-	if callee := f.resolve(dial.Fun, 0); !callee.isClient() || !callee.decl.Pkg.Standard || callee.name != "DialContext" || !f.passesContext(dial, 0) {
-		return false
+	return !slices.ContainsFunc(rest, func(s ast.Stmt) bool { return f.effectsIn(s) >= oneRequest })
+}
+
+// checkedRequest returns the request with which statements begin, and those after the return of its
+// error. It returns nil if they begin in any other way.
+func (f *functionBody) checkedRequest(statements []ast.Stmt) (request *ast.CallExpr, rest []ast.Stmt) {
+	first := statements[0]
+	check, _ := first.(*ast.IfStmt)
+	if check != nil {
+		first, rest = check.Init, statements[1:]
+	} else if len(statements) > 1 {
+		check, _ = statements[1].(*ast.IfStmt)
+		rest = statements[2:]
 	}
-	check, ok := statements[first+1].(*ast.IfStmt)
-	if !ok || check.Init != nil || types.ExprString(check.Cond) != types.ExprString(assign.Lhs[1])+" != nil" || len(check.Body.List) == 0 {
-		return false
+	assign, ok := first.(*ast.AssignStmt)
+	if !ok || check == nil || check.Init != nil && check.Init != first || check.Else != nil || len(check.Body.List) == 0 || len(assign.Rhs) != 1 {
+		return nil, nil
 	}
 	_, returns := check.Body.List[len(check.Body.List)-1].(*ast.ReturnStmt)
-	return returns && f.effectsIn(check.Body) == noEffect
+	checksError := types.ExprString(check.Cond) == types.ExprString(assign.Lhs[len(assign.Lhs)-1])+" != nil"
+	if !returns || !checksError || f.effectsIn(assign) != oneRequest || f.effectsIn(check.Body) != noEffect {
+		return nil, nil
+	}
+	request, _ = assign.Rhs[0].(*ast.CallExpr)
+	return request, rest
 }
 
 func (f *functionBody) effectsIn(root ast.Node) (found effects) {
-	ast.PreorderStack(root, nil, func(node ast.Node, parents []ast.Node) bool {
+	ast.Inspect(root, func(node ast.Node) bool {
 		switch node.(type) {
 		case *ast.ForStmt, *ast.RangeStmt, *ast.FuncLit, *ast.GoStmt:
 			if node != root { // It may run more than once, or after the function has returned.
@@ -113,10 +138,12 @@ func (f *functionBody) effectsIn(root ast.Node) (found effects) {
 				return false
 			}
 		}
-		if f.leavesSight(node, parents) {
+		if f.leavesSight(node) {
 			found = anyEffects
 		} else if call, ok := node.(*ast.CallExpr); ok {
 			found = found.plus(f.effectsOf(call, f.resolve(call.Fun, 0)))
+		} else {
+			found = found.plus(f.changeIn(node))
 		}
 		return found != anyEffects
 	})
@@ -124,13 +151,12 @@ func (f *functionBody) effectsIn(root ast.Node) (found effects) {
 }
 
 // leavesSight reports whether a node that is no call trades work with another goroutine, runs an iterator, or jumps.
-func (f *functionBody) leavesSight(node ast.Node, parents []ast.Node) bool {
+func (f *functionBody) leavesSight(node ast.Node) bool {
 	switch node := node.(type) {
 	case *ast.SendStmt:
 		return true
 	case *ast.UnaryExpr:
-		_, onlyWaits := parents[len(parents)-1].(*ast.ExprStmt)
-		return node.Op == token.ARROW && !onlyWaits && f.resolve(node.X, 0).inert == ""
+		return node.Op == token.ARROW && f.resolve(node.X, 0).inert == ""
 	case *ast.RangeStmt:
 		return f.resolve(node.X, 0).isActive()
 	case *ast.BranchStmt:
@@ -157,7 +183,7 @@ func (f *functionBody) effectsOf(call *ast.CallExpr, callee referent) effects {
 		}
 		return found
 	case callee.harmless && callee.name == "":
-		return noEffect // a built-in
+		return f.changeBy(call, callee) // a built-in
 	case f.runsArgument(call, callee):
 		return anyEffects
 	case callee.inert == "sync" && (callee.name == "Signal" || callee.name == "Broadcast"):
@@ -168,7 +194,7 @@ func (f *functionBody) effectsOf(call *ast.CallExpr, callee referent) effects {
 				return anyEffects
 			}
 		}
-		return noEffect
+		return f.changeBy(call, callee)
 	case callee.harmless:
 		if len(call.Args) > 0 && (f.resolve(call.Args[0], 0).inert == "context" || f.hasContext(call.Args[0])) {
 			return anyEffects // It is a request of its own, through a client or a transaction that a call returned.

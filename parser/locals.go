@@ -10,6 +10,8 @@ import (
 type local struct {
 	// origins holds its type or its first value, and then each value that it is given. One that is not seen is nil.
 	origins []ast.Expr
+	// hasType says that origins[0] is its type, and isGiven that it is a parameter or the receiver.
+	hasType, isGiven bool
 	// startsEmpty says that it has no value but those after origins[0].
 	startsEmpty bool
 	// contexts holds the ctx of each x = x.WithContext(ctx), which is not among its origins.
@@ -52,8 +54,9 @@ func localsOf(fn *ast.FuncDecl) locals {
 		case *ast.Field:
 			for _, name := range node.Names {
 				add(name, node.Type)
-				if v := all.of(name); v != nil && fn.Type.Results != nil {
-					v.startsEmpty = fn.Type.Results.Pos() <= name.Pos() && name.Pos() < fn.Type.Results.End()
+				if v, results := all.of(name), fn.Type.Results; v != nil {
+					v.startsEmpty = results != nil && results.Pos() <= name.Pos() && name.Pos() < results.End()
+					v.hasType, v.isGiven = true, !v.startsEmpty
 				}
 			}
 		case *ast.ValueSpec:
@@ -61,7 +64,7 @@ func localsOf(fn *ast.FuncDecl) locals {
 				if node.Type != nil {
 					add(name, node.Type)
 					if v := all.of(name); v != nil {
-						v.startsEmpty = true
+						v.hasType, v.startsEmpty = true, true
 					}
 				}
 				if node.Values != nil {

@@ -111,7 +111,7 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		{settings.Refused, `return both(ctx, s)`},
 		{settings.Refused, `return s.again(ctx)`},
 		{settings.Refused, `for range 2 { if err := s.send(ctx); err != nil { return err } }; return nil`},
-		{settings.NeverSent, `s.Lock(); defer s.Unlock(); s.n++; s.seen = append(s.seen, "a"); total.Add(1); time.Sleep(1); return s.errs[0]`},
+		{settings.NeverSent, `s.Lock(); defer s.Unlock(); s.n++; total.Add(1); time.Sleep(1); return s.errs[0]`},
 		{settings.NeverSent, `s.Mutex.Lock(); atomic.AddInt32(new(int32), 1); select { case <-ctx.Done(): case <-time.After(1): }; return ctx.Err()`},
 		{settings.Refused, `_, err := s.client.Get("a"); return err`},
 		{settings.Refused, `_, err := http.Head("a"); return err`},
@@ -140,7 +140,7 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		{settings.NeverSent, `req, _ := s.request(ctx); resp, err := s.client.Do(req); if err != nil { return err }
 			defer func() { io.Copy(io.Discard, io.LimitReader(resp.Body, 1)); resp.Body.Close() }(); return resilhttp.Check(resp)`},
 		{settings.NeverSent, `client := s.client; if client == nil { client = http.DefaultClient }; req, _ := s.request(ctx); _, err := client.Do(req); return err`},
-		{settings.NeverSent, `url := s.url("a"); { url := []byte(url); json.Valid(url) }; <-s.jobs; for range s.seen { s.n++ }` + then},
+		{settings.NeverSent, `url := s.url("a"); { url := []byte(url); json.Valid(url) }; for range s.seen { s.calls.Add(1) }` + then},
 		{settings.Refused, `go s.send(ctx); return s.errs[0]`},
 		{settings.Refused, `defer s.send(ctx)` + then},
 		{settings.Refused, `add := s.journal.add; add()` + then},
@@ -174,10 +174,48 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		{settings.Refused, `if j, ok := errors.AsType[*journal](nil); ok { j.add() }` + then},
 		{settings.Refused, `tx, _ := s.db.Begin(); _, err := tx.ExecContext(ctx, ""); return err`},
 	}
-	source := `import ("bytes"; "context"; "database/sql"; "encoding/json"; "errors"; "fmt"; "log/slog"; "net"; "net/http"
+	for _, change := range []string{
+		`s.n -= 5`, `s.n++`, `s.n--`, `s.n = 0`, `total.Add(1)`, `s.calls.Add(2)`, `s.calls.Store(0)`, `audit = nil`, `s.seen = nil`, `s.seen[0] = "a"`,
+		`p := &s.n; *p++`, `seen := s.seen; seen[0] = "a"`, `seen := []string{}; seen = s.seen[1:]; seen[0] = "a"`, `*s = Shop{}`,
+		`for _, j := range s.journals { j.file = nil }`, `for s.n = range 3 {}`, `defer func() { s.n-- }()`, `go func() { s.n-- }()`, `s.debit()`,
+		`m := muted{s.journal}; m.file = nil`, `b := box[*journal]{s.journal}; b.value.file = nil`, `s.counted[0].n++`, `<-s.jobs`,
+		`delete(s.stock, "a")`, `clear(s.stock)`, `copy(s.seen, s.seen[1:])`, `close(s.jobs)`, `slices.Reverse(s.seen)`, `maps.Copy(s.stock, s.stock)`,
+		`requests := "a"; s.stock[requests]++`, `s.buffer.WriteByte(1)`, `s.buffer.Next(1)`, `b := &s.buffer; b.Reset()`, `s.scratch().Reset()`,
+		`reset := s.buffer.Reset; reset()`, `s.buffer.Bytes()[0]++`, `fmt.Fprint(&s.buffer, 1)`, `io.ReadAll(&s.buffer)`, `json.NewEncoder(&s.buffer).Encode(1)`,
+		`s.header.Add("a", "b")`, `h := s.header; h.Add("a", "b")`, `s.index.LoadOrStore(1, 1)`, `atomic.AddInt64(&s.balance, -5)`, `s.current.Swap(nil)`,
+		`json.Unmarshal(nil, &s.n)`, `fmt.Sscan("1", &s.n)`, `s.sum.Add(s.sum, s.sum)`, `s.once.Do(func() {})`,
+	} {
+		cases = append(cases, struct{ want, body string }{settings.Refused, change + then})
+	}
+	for _, own := range []string{
+		`n := s.n; n -= 5; p := &n; *p++`, `m := map[string]int{}; m["a"]++; delete(m, "a")`, `var list []string; list = append(list, "a"); list[0] = "b"`,
+		`list := slices.Clone(s.seen); slices.Reverse(list)`, `list := make([]string, 1); copy(list, s.seen)`, `j := &journal{}; j.file = nil`,
+		`var j journal; j.file = nil; json.Unmarshal(nil, &j)`, `stamp(journal{})`, `h := s.header.Clone(); h.Add("a", s.header.Get("a"))`,
+		`req, _ := s.request(ctx); req.Header["a"] = nil; req.URL.Path = "a"; sign(req)`, `s.numCalls++; s.attempts["a"] += 1; atomic.AddInt64(&s.numCalls, 1)`,
+		`s.index.Load(1); atomic.LoadInt64(&s.balance); s.buffer.Len(); new(big.Int).Add(s.sum, s.sum); fmt.Fprint(os.Stderr, 1)`,
+	} {
+		cases = append(cases, struct{ want, body string }{settings.NeverSent, own + then})
+	}
+	cases = append(cases, []struct{ want, body string }{
+		{settings.NeverSent, `if err := s.send(ctx); err != nil { return err }; s.debit(); return nil`},
+		{settings.NeverSent, strings.Replace(post, "new(int)", "&s.n", 1)},
+		{settings.Refused, `err := s.send(ctx); s.debit(); return err`},
+		{settings.Refused, `if err := s.send(ctx); err != nil { s.debit(); return err }; return nil`},
+		{settings.Refused, `err := s.send(ctx); if s.debit(); err != nil { return err }; return nil`},
+		{settings.Refused, `err := s.send(ctx); if err == nil { return nil }; s.debit(); return err`},
+		{settings.Refused, `if err := s.send(ctx); err != nil { return err }; s.debit()` + then},
+		{settings.Refused, `s.seen = append(s.seen, "a"); return s.errs[0]`},
+		{settings.Refused, `err := s.errs[0]; s.errs = s.errs[1:]; return fmt.Errorf("place: %w", err)`},
+		{settings.NeverSent, `var id string; if s.debit(); s.n < 0 { return fmt.Errorf("%s: %w", id, errShort) }; return ctx.Err()`},
+	}...)
+	source := `import ("bytes"; "context"; "database/sql"; "maps"; "math/big"; "encoding/json"; "errors"; "fmt"; "log/slog"; "net"; "net/http"
 			"net/smtp"; "os"; "strings"; "sync"; "sync/atomic"; "time"; "encoding/base64"; "io"; "io/fs"; "iter"; . "os"; "path/filepath"; "slices"
 			"github.com/resilgen/resilgen/runtime/resilhttp")
-		var (audit *journal; sink = io.Discard)
+		var (audit *journal; sink = io.Discard; errShort = errors.New("short"))
+		func (s *Shop) debit() { s.n -= 5 }
+		func (s *Shop) scratch() *bytes.Buffer { return &s.buffer }
+		func stamp(j journal) { j.file = nil }
+		func sign(req *http.Request) { req.Header.Set("a", "b") }
 		type (idle struct{}; journals []*journal; box[idle any] struct{ value idle }; muted struct{ *journal }; plain muted)
 		func (idle) add() {}
 		func (journals) add() {}
@@ -196,6 +234,7 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 			mu sync.Mutex; calls atomic.Int32; log *slog.Logger; current atomic.Pointer[sql.DB]; next interface{ Place(context.Context) error }
 			sync.Mutex; once sync.Once; n int; seen []string; errs []error; place func(context.Context) error
 			journals journals; boxed box[*journal]; plain plain; encoder *json.Encoder; pending iter.Seq[int]; ready *sync.Cond
+			stock, attempts map[string]int; buffer bytes.Buffer; header http.Header; index sync.Map; balance, numCalls int64; sum *big.Int; counted []*Shop
 		}
 		func (s *Shop) request(ctx context.Context) (*http.Request, error) {
 			req, err := http.NewRequestWithContext(ctx, "POST", "a", nil)

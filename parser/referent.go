@@ -51,6 +51,7 @@ type functionBody struct {
 	locals  locals
 	context *local            // the parameter that brings the context, or nil
 	asking  map[ast.Expr]bool // what hasContext is in the middle of
+	tracing map[ast.Expr]bool // and holdsOwn
 }
 
 func (c *effectCounter) scopeOf(decl *load.Decl) *functionBody {
@@ -66,7 +67,8 @@ func (c *effectCounter) bodyOf(decl *load.Decl) *functionBody {
 	wanted := decl.Node.(*ast.FuncDecl)
 	for _, node := range syntax.Decls {
 		if fn, ok := node.(*ast.FuncDecl); ok && fn.Body != nil && fn.Name.Name == wanted.Name.Name && load.Receiver(fn) == load.Receiver(wanted) {
-			f := &functionBody{effectCounter: c, decl: decl, body: fn.Body, locals: localsOf(fn), asking: map[ast.Expr]bool{}}
+			f := &functionBody{effectCounter: c, decl: decl, body: fn.Body, locals: localsOf(fn)}
+			f.asking, f.tracing = map[ast.Expr]bool{}, map[ast.Expr]bool{}
 			var params []*ast.Ident
 			for _, field := range fn.Type.Params.List {
 				params = append(params, field.Names...)

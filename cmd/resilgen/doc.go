@@ -18,7 +18,11 @@
 // request, and else onlyIf=refused. The same goes for each method under a type's onlyIf=neverSent.
 // Its body is read, and those of the program's functions that it calls:
 //
-//   - Logging, formatting, locks and changes to memory have no effect.
+//   - Logging, formatting, locks and changes to memory that the method has made have no effect. Nor
+//     has adding one to a counter whose name ends in calls, attempts, requests, tries or dials.
+//   - Any other change to memory is an effect, unless it follows a request whose error is returned at
+//     once. A method without a request may add one to anything, and may change any memory if its
+//     errors are all new or have names such as ErrNotFound.
 //   - A request is a dial, or a call of a known client with the method's context. One in a loop, a
 //     function literal or a go statement counts as several.
 //   - What follows a first DialContext, whose error is returned at once, does not count.

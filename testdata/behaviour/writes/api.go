@@ -101,3 +101,33 @@ func (t *Trigger) Pull(context.Context) error {
 	_, err := http.Get(t.url)
 	return err
 }
+
+// Wallet changes its own state before it makes its one request.
+//
+//resil:protect
+type Wallet struct {
+	poster
+	balance int
+	pending []string
+}
+
+func (w *Wallet) Spend(ctx context.Context, n int) error {
+	w.balance -= n
+	return w.poster.Post(ctx)
+}
+
+func (w *Wallet) Flush(ctx context.Context) error {
+	if w.pending == nil {
+		return nil
+	}
+	w.pending = nil
+	return w.poster.Post(ctx)
+}
+
+func (w *Wallet) Earn(ctx context.Context) error {
+	if err := w.poster.Post(ctx); err != nil {
+		return err
+	}
+	w.balance++
+	return nil
+}

@@ -70,6 +70,17 @@ func TestALineIsWrittenOnceWhenALaterDialFails(t *testing.T) {
 	}
 }
 
+func TestMemoryChangesOnceWhenALaterDialFails(t *testing.T) {
+	wallet := &Wallet{poster: poster{"http://" + closedAddress()}, balance: 100, pending: []string{"a"}}
+	w := must(NewResilientWallet(wallet, resiltest.NewRegistry(t)))
+	if err := w.Spend(t.Context(), 10); err == nil || wallet.balance != 90 {
+		t.Errorf("the balance is %d after %v", wallet.balance, err)
+	}
+	if w.Flush(t.Context()) == nil {
+		t.Error("a batch that was never sent has no error")
+	}
+}
+
 type (
 	fake      struct{ err error }
 	fakeFunc  call
@@ -103,6 +114,7 @@ func TestAWriteOfOneRequestIsRepeatedWhenItCannotConnect(t *testing.T) {
 		"a counter":              {must(NewResilientCounter(&Counter{err: errDial}, reg)).Add, 2},
 		"a first dial":           {must(NewResilientSession(&Session{first: down}, reg)).Open, 2},
 		"a request":              {must(NewResilientPoster(poster{"http://" + down}, reg)).Post, 2},
+		"a change after it":      {must(NewResilientWallet(&Wallet{poster: poster{"http://" + down}}, reg)).Earn, 2},
 		"a redirected request":   {must(NewResilientPoster(poster{redirecting.URL}, reg)).Post, 0},
 	} {
 		retries = 0
