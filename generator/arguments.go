@@ -8,6 +8,7 @@ import (
 // passArguments arranges for each argument to be fit for each use.
 func (m *method) passArguments() {
 	call := m.out.Call
+	call.Batch = m.guard.Batch
 	if options := m.guard.CallOptions; options != nil {
 		call.Options = m.param(options.Param)
 		m.addOptionCheck(options)

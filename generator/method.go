@@ -199,6 +199,9 @@ func (m *method) describe(asFallback bool) string {
 			doc += " It is not repeated once it has begun, since it is not known to make at most one request."
 		}
 	}
+	if m.guard.Batch {
+		doc += " It sends a batch, so without replay=safe it is not repeated once it has begun."
+	}
 	for _, omission := range m.guard.Omitted {
 		doc += fmt.Sprintf(" It has %s.", omission)
 	}

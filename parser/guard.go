@@ -104,6 +104,7 @@ func (b *builder) guard(m *method, active directives) *Guard {
 	b.readResults(m, guards, g)
 	b.checkTimeout(m, sound[settings.TimeLimiter.Directive()])
 	b.readArguments(m, sound, g)
+	g.Batch = b.repeatsBatch(m, sound)
 	if g.Detached {
 		b.readCallOptions(m, g)
 	}

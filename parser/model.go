@@ -129,6 +129,8 @@ type Guard struct {
 	Detached bool         // whether attempts may run on other goroutines
 	// NoStream says that the method reads or writes no stream, although its name and result suggest it.
 	NoStream bool
+	// Batch says that the method sends what its receiver has queued, and has a retry or a hedge that must not repeat it.
+	Batch bool
 
 	Permits *Permits // nil unless a rate limiter's permits= names a function
 

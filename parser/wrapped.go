@@ -41,6 +41,8 @@ type builder struct {
 	src     *source
 	wrapped *Wrapped
 	methods map[string]*method // by methodID
+	// hasQueue says that one of them takes in data for another to send.
+	hasQueue bool
 	// declaring is the package of the method whose signature is being written.
 	declaring *types.Package
 	// functions holds the annotated functions that run as fallbacks, by their source text, and
@@ -91,6 +93,7 @@ func (s *scope) buildWrapped(src *source, file *File) *Wrapped {
 		return nil
 	}
 	methods := b.readMethods()
+	b.hasQueue = slices.ContainsFunc(methods, b.queues)
 	b.readTypeParams()
 	switch src.kind {
 	case StructKind:

@@ -50,6 +50,9 @@ func (b body) holdArguments() []jen.Code {
 // argumentOptions tells the pipeline whether the arguments can be passed again.
 func (b body) argumentOptions() []jen.Code {
 	var options []jen.Code
+	if b.Batch {
+		options = append(options, b.resil("Batch").Call())
+	}
 	for _, r := range b.Replays {
 		options = append(options, jen.Id(r.Var).Dot("Option").Call())
 	}

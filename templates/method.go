@@ -37,6 +37,8 @@ type Call struct {
 	Rows   *Rows // set if the Value is a pgx.Rows
 	// ReadsStatus says that the Value is an *http.Response, whose status is an error to the policies.
 	ReadsStatus bool
+	// Batch says that the method sends what its receiver has queued.
+	Batch bool
 
 	Keys     []Key
 	Options  string // the parameter to give to the wrapper's OptionCheck, or ""

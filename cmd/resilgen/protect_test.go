@@ -41,3 +41,16 @@ resil.retry.instances.[m.Store.Get].maxAttempts: 2
 		t.Errorf("explain printed\n%s", out)
 	}
 }
+
+func TestExplainSaysThatABatchIsNotRepeated(t *testing.T) {
+	p := newProject(t, `-- api.go --
+package m
+
+//resil:retry
+type Batch interface {
+	Add(item string)
+	Exec() error
+}
+`)
+	p.resilgen("explain", exitOK, "warning: it sends a batch", "replay=safe")
+}

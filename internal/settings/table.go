@@ -109,7 +109,7 @@ var resultRow = Setting{Key: "result", Type: Enum, Choices: []string{"live", "pl
 
 var replayRows = []Setting{
 	{Key: "replay", Type: Enum, Choices: []string{"safe", "untouched"}, Place: InAnnotation,
-		Help: "With safe, callbacks, writers, collectors, channels, iterators and any HTTP request may be used again. With untouched, the call is repeated until a callback or a writer is first used."},
+		Help: "With safe, callbacks, writers, collectors, channels, iterators, a batch and any HTTP request may be used again. With untouched, the call is repeated until a callback or a writer is first used."},
 	resultRow,
 }
 

@@ -28,6 +28,16 @@ func Permits(n int64) CallOption { return CallOption(callopt.Permits(n)) }
 // still. [Keep] needs no such wait, and no attempt can disturb another.
 func Rewind(r io.Seeker) CallOption { return CallOption(argument.InPlace(r)) }
 
+// Batch says that the callee sends what was queued before the call, as a batch's Exec does. A second
+// attempt might find the queue empty and report success, so once one has begun, only a retry or a hedge
+// with replay=safe makes another. A fallback still runs.
+//
+// The generator gives it to a method that starts with Commit, Exec, Execute, Flush, Send or Submit and takes
+// only a context and options, if the type also has one that queues: Set, or a name that starts with Add, Append,
+// Enqueue, Push, Put, Queue or Write, which takes data and lacks a context or an error. It also knows the
+// Exec of a go-redis pipeline by its result.
+func Batch() CallOption { return CallOption(callopt.For(argument.Batch{})) }
+
 // Handling tells [Keep] something about an argument that its type does not show.
 type Handling uint8
 

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
+	redis "github.com/redis/go-redis/v9"
 	"github.com/resilgen/resilgen/runtime/resil"
 	"github.com/resilgen/resilgen/tests/sdk/stores/ledger"
 )
@@ -511,6 +512,37 @@ func (w *ResilientTransaction) ExecContext(ctx context.Context, query string, ar
 // Rollback passes the call on, unguarded.
 func (w *ResilientTransaction) Rollback() error {
 	return w.next.Rollback()
+}
+
+// ResilientPipeline implements Pipeline by guarding the calls to another implementation.
+type ResilientPipeline struct {
+	next Pipeline
+
+	exec *resil.Pipeline
+}
+
+var _ Pipeline = (*ResilientPipeline)(nil)
+
+// NewResilientPipeline wraps next with the policies in reg, or in resil.Default() if reg is
+// nil. It fails if their settings are incomplete or in conflict.
+func NewResilientPipeline(next Pipeline, reg *resil.Registry) (*ResilientPipeline, error) {
+	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/stores")
+	w := &ResilientPipeline{next: next}
+	w.exec = b.Pipeline("stores.Pipeline.Exec",
+		resil.UseRetry("waitDuration=0s"),
+	)
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// Exec runs Retry(call). It sends a batch, so without replay=safe it is not repeated once it
+// has begun.
+func (w *ResilientPipeline) Exec(ctx context.Context) ([]redis.Cmder, error) {
+	return resil.Do(ctx, w.exec, func(ctx context.Context) ([]redis.Cmder, error) {
+		return w.next.Exec(ctx)
+	}, resil.Batch())
 }
 
 // queriesStartRows waits for the first row within the attempt, so that the policies see a query

@@ -3,6 +3,8 @@ package stores
 import (
 	"context"
 	"database/sql"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // Counters is a repository in the manner of sqlc's Querier, which is wrapped again for each transaction.
@@ -22,4 +24,11 @@ type Counters interface {
 type Transaction interface {
 	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
 	Rollback() error
+}
+
+// Pipeline is part of a redis.Pipeliner.
+//
+//resil:retry waitDuration=0
+type Pipeline interface {
+	Exec(ctx context.Context) ([]redis.Cmder, error)
 }

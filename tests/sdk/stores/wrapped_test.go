@@ -159,3 +159,15 @@ func TestWrappersOnRedis(t *testing.T) {
 	server.Kill()
 	wantOutage(t, must(NewResilientCounters(redisCounters{newRedis(t, server.Addr)}, reg)), retries)
 }
+
+func TestAPipelineThatFailedDoesNotSucceedEmpty(t *testing.T) {
+	t.Parallel()
+	pipe := newRedis(t, "127.0.0.1:"+redistest.FreePort(t)).Pipeline()
+	pipe.Set(t.Context(), "a", 1, 0)
+	if replies, err := must(NewResilientPipeline(pipe, must(resil.NewRegistry()))).Exec(t.Context()); err == nil {
+		t.Errorf("%d replies and no error from a server that is down", len(replies))
+	}
+	if _, err := pipe.Exec(t.Context()); err != nil {
+		t.Errorf("the pipeline has kept its commands: %v", err)
+	}
+}

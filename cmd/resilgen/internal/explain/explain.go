@@ -128,6 +128,9 @@ func (e *explainer) call(wrapped *parser.Wrapped, m *parser.Method, g *parser.Gu
 	for _, omission := range g.Omitted {
 		c.Omitted = append(c.Omitted, omission.String())
 	}
+	if g.Batch {
+		c.Warnings = append(c.Warnings, "it sends a batch, and is not repeated once it has begun; say replay=safe if a failed call keeps what was queued")
+	}
 	uses := inOrder(g.Policies, e.config.Order(g.Order))
 	c.Order = orderCauses(g, uses)
 	if wrapped.Balance != nil && m.Fallible {
