@@ -177,11 +177,7 @@ func (f *functionBody) effectsOf(call *ast.CallExpr, callee referent) effects {
 	}
 	switch {
 	case f.follows(callee):
-		found := f.ofFunction(callee.decl)
-		if at := f.contextParam(callee.decl); found == oneRequest && at >= 0 && !f.passesContext(call, at) {
-			return anyEffects
-		}
-		return found
+		return f.ofFollowed(call, callee)
 	case callee.harmless && callee.name == "":
 		return f.changeBy(call, callee) // a built-in
 	case f.runsArgument(call, callee):
@@ -206,6 +202,15 @@ func (f *functionBody) effectsOf(call *ast.CallExpr, callee referent) effects {
 		return noEffect // a conversion
 	}
 	return anyEffects
+}
+
+// ofFollowed returns the effects of a call of a function whose body is read.
+func (f *functionBody) ofFollowed(call *ast.CallExpr, callee referent) effects {
+	found := f.ofFunction(callee.decl)
+	if at := f.contextParam(callee.decl); found == oneRequest && at >= 0 && !f.passesContext(call, at) {
+		return anyEffects
+	}
+	return found
 }
 
 // ofClient returns the effects of a call into a known client.
@@ -269,12 +274,9 @@ func (f *functionBody) passesContext(call *ast.CallExpr, at int) bool {
 }
 
 // hasContext reports whether expr is the function's own context, or a context or a request made from that.
-func (f *functionBody) hasContext(expr ast.Expr) bool {
-	if f.asking[expr] {
-		return true // In ctx = context.WithValue(ctx, …), the variable's other origins decide.
-	}
-	f.asking[expr] = true
-	defer delete(f.asking, expr)
+func (f *functionBody) hasContext(expr ast.Expr) bool { return f.withContext.ask(expr, f.traceContext) }
+
+func (f *functionBody) traceContext(expr ast.Expr) bool {
 	switch e := expr.(type) {
 	case *ast.Ident:
 		v := f.locals.of(e)

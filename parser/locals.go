@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
+	"maps"
 )
 
 // A local is what a function's body shows of a name that the function declares.
@@ -24,6 +25,21 @@ func (v *local) values() []ast.Expr {
 		return v.origins[1:]
 	}
 	return v.origins
+}
+
+// answers remembers, for each expression, the answer to a question that goes by the origins of variables.
+type answers map[ast.Expr]bool
+
+// ask takes the answer for yes while it is being decided, so in x = f(x) the other origins of x decide.
+func (known answers) ask(expr ast.Expr, decide func(ast.Expr) bool) bool {
+	if _, ok := known[expr]; !ok {
+		if known[expr] = true; !decide(expr) {
+			maps.DeleteFunc(known, func(_ ast.Expr, yes bool) bool { return yes }) // They may rest on this one.
+			known[expr] = false
+		}
+	}
+	yes, ok := known[expr]
+	return yes || !ok
 }
 
 //nolint:staticcheck // Objects are deprecated for what takes types to resolve, which local names do not.

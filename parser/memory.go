@@ -117,12 +117,9 @@ func (f *functionBody) holdsShared(value ast.Expr) bool { return !f.holdsOwn(val
 
 // holdsOwn reports whether a value refers to memory that the function has made, or that came with a
 // reply. What the fields and elements there refer to may be anyone's, unless a library has made it all.
-func (f *functionBody) holdsOwn(value ast.Expr) bool {
-	if f.tracing[value] {
-		return true // In list = append(list, …), the variable's other origins decide.
-	}
-	f.tracing[value] = true
-	defer delete(f.tracing, value)
+func (f *functionBody) holdsOwn(value ast.Expr) bool { return f.withOwn.ask(value, f.traceOwn) }
+
+func (f *functionBody) traceOwn(value ast.Expr) bool {
 	switch e := ast.Unparen(value).(type) {
 	case *ast.CompositeLit:
 		return true

@@ -172,6 +172,10 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		{settings.Refused, `s.n = <-s.jobs` + then},
 		{settings.Refused, `s.ready.Signal(); s.ready.Wait(); return s.errs[0]`},
 		{settings.Refused, `if j, ok := errors.AsType[*journal](nil); ok { j.add() }` + then},
+		{settings.Refused, `var resp *http.Response; for resp == nil { resp, _ = s.client.Do(resp.Request) }; return nil`},
+		{settings.NeverSent, strings.Repeat("ctx = context.WithValue(ctx, 1, 1)\n", 40) + then},
+		{settings.NeverSent, "var list []int\n" + strings.Repeat("list = append(list, 1)\n", 40) + "list[0]++" + then},
+		{settings.Refused, "var list []string\n" + strings.Repeat("list = append(list, `a`)\n", 40) + "list = s.seen; list[0] += `a`" + then},
 		{settings.Refused, `tx, _ := s.db.Begin(); _, err := tx.ExecContext(ctx, ""); return err`},
 	}
 	for _, change := range []string{

@@ -49,9 +49,9 @@ type functionBody struct {
 	decl    *load.Decl
 	body    *ast.BlockStmt
 	locals  locals
-	context *local            // the parameter that brings the context, or nil
-	asking  map[ast.Expr]bool // what hasContext is in the middle of
-	tracing map[ast.Expr]bool // and holdsOwn
+	context *local // the parameter that brings the context, or nil
+	// These hold the answers of hasContext and holdsOwn.
+	withContext, withOwn answers
 }
 
 func (c *effectCounter) scopeOf(decl *load.Decl) *functionBody {
@@ -68,7 +68,7 @@ func (c *effectCounter) bodyOf(decl *load.Decl) *functionBody {
 	for _, node := range syntax.Decls {
 		if fn, ok := node.(*ast.FuncDecl); ok && fn.Body != nil && fn.Name.Name == wanted.Name.Name && load.Receiver(fn) == load.Receiver(wanted) {
 			f := &functionBody{effectCounter: c, decl: decl, body: fn.Body, locals: localsOf(fn)}
-			f.asking, f.tracing = map[ast.Expr]bool{}, map[ast.Expr]bool{}
+			f.withContext, f.withOwn = answers{}, answers{}
 			var params []*ast.Ident
 			for _, field := range fn.Type.Params.List {
 				params = append(params, field.Names...)
@@ -229,8 +229,12 @@ func (f *functionBody) resultOf(call *ast.CallExpr, depth int) (result referent)
 			result = f.scopeOf(callee.decl).valueOf(results.List[0].Type, depth)
 		}
 	}
-	if isConn := result.decl != nil && result.decl.Pkg.Path == "net"; (isConn || callee.isClient()) && f.body != nil {
-		return referent{harmless: f.effectsOf(call, callee) == oneRequest}
+	switch {
+	case f.body == nil:
+	case result.decl != nil && result.decl.Pkg.Path == "net", callee.isClient() && f.follows(callee):
+		return referent{harmless: f.ofFollowed(call, callee) == oneRequest}
+	case callee.isClient():
+		return referent{harmless: f.ofClient(call, callee) == oneRequest}
 	}
 	return result
 }
