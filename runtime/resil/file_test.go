@@ -35,7 +35,7 @@ func TestAFileThatIsStillBeingSentIsNotSentAgain(t *testing.T) {
 	t.Run("Keep", func(t *testing.T) {
 		t.Parallel()
 		reasons := twice(t, fileHolding(t, "text"), func(f *os.File) { holdForReading(t, f) }, ignoring)
-		wantSame(t, "reasons", reasons, "an earlier attempt is still reading")
+		wantSame(t, "reasons", reasons, "an earlier attempt is still reading or writing")
 	})
 	t.Run("Rewind", func(t *testing.T) {
 		t.Parallel()

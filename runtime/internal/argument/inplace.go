@@ -54,7 +54,7 @@ func (u *unattended) Rewind(ctx context.Context) error {
 	time.Sleep(grace - time.Since(u.failed))
 	// A sendfile that waits for its peer stands still too, but holds the file.
 	if f, ok := u.reader.(*os.File); ok {
-		release, held := holdReads(f)
+		release, held := holdFile(f)
 		if !held {
 			return errStillRead
 		}

@@ -30,7 +30,7 @@ const (
 var (
 	errCannotSeek  = callopt.NewReason("a reader cannot seek")
 	errNoStandIn   = callopt.NewReason("a reader cannot be given to two attempts")
-	errStillRead   = callopt.NewReason("an earlier attempt is still reading")
+	errStillRead   = callopt.NewReason("an earlier attempt is still reading or writing")
 	errFileChanged = callopt.NewReason("a file has changed or cannot be opened again")
 	errInElements  = callopt.NewReason("a slice or a map holds readers or writers")
 	errUsedUp      = callopt.NewReason("an argument holds a callback, a writer, a channel or an iterator")

@@ -68,7 +68,7 @@ func (r *revocableFile) revoke() bool {
 		return true // Whatever still reads has the offset to itself.
 	}
 	for looks, start := 0, time.Now(); looks < leastLooks || time.Since(start) < time.Second; looks++ {
-		release, held := holdReads(r.open)
+		release, held := holdFile(r.open)
 		if !held {
 			break
 		}

@@ -10,16 +10,16 @@ import (
 	"time"
 )
 
-// This file finds out whether anything can still move a file's offset. A read that is under way holds
-// the file's lock. One that has only begun, and may have been interrupted before it took that lock,
-// shows on its goroutine's stack and nowhere else.
+// This file finds out whether anything can still change a file or move its offset. A read or a write that
+// is under way holds one of the file's locks. One that has only begun, and may have been interrupted before
+// it took that lock, shows on its goroutine's stack and nowhere else.
 
-// holdReads waits for the read of f that is under way, and lets no other start until release. It gives
-// up after a second, since a sendfile counts as one read and lasts as long as its peer likes.
-func holdReads(f *os.File) (release func(), held bool) {
+// holdFile waits for the read and the write of f that are under way, and lets no other start until release.
+// It gives up after a second, since a sendfile counts as one read and lasts as long as its peer likes.
+func holdFile(f *os.File) (release func(), held bool) {
 	locked, released := make(chan struct{}), make(chan struct{})
 	var holder sync.WaitGroup
-	holder.Go(func() { lockReads(f, locked, released) })
+	holder.Go(func() { lockFile(f, locked, released) })
 	select {
 	case <-locked:
 		return func() {
@@ -32,17 +32,18 @@ func holdReads(f *os.File) (release func(), held bool) {
 	}
 }
 
-func lockReads(f *os.File, locked chan<- struct{}, released <-chan struct{}) {
-	raw, err := f.SyscallConn()
-	if err == nil {
-		err = raw.Read(func(uintptr) bool {
-			close(locked)
-			<-released
+func lockFile(f *os.File, locked chan<- struct{}, released <-chan struct{}) {
+	signal := sync.OnceFunc(func() { close(locked) })
+	defer signal() // A file that is closed needs no lock.
+	if raw, err := f.SyscallConn(); err == nil {
+		_ = raw.Read(func(uintptr) bool {
+			_ = raw.Write(func(uintptr) bool {
+				signal()
+				<-released
+				return true
+			})
 			return true
 		})
-	}
-	if err != nil { // The file is closed.
-		close(locked)
 	}
 }
 
@@ -55,7 +56,7 @@ var looks struct {
 	found bool
 }
 
-// anyOperationBegun reports whether some goroutine has begun to read, seek or close a file, and does
+// anyOperationBegun reports whether some goroutine has begun to read, write, seek or close a file, and does
 // not hold its lock. Stacks do not say which file, but such a state seldom lasts a microsecond.
 func anyOperationBegun() bool {
 	tooEarly := looks.begun.Load()
@@ -81,7 +82,7 @@ func lookAtStacks() bool {
 var (
 	// plumbing is what stands between a method of os.File and the kernel.
 	plumbing = []string{"runtime.", "sync.", "sync/atomic.", "internal/", "syscall.", "os."}
-	// pastLock is where a read waits once it has its file's lock.
+	// pastLock is where a read or a write waits once it has its file's lock.
 	pastLock = []string{"syscall.", "internal/syscall/", "internal/poll.(*pollDesc).wait"}
 )
 
@@ -92,12 +93,13 @@ func hasBegunOperation(stack runtime.StackRecord) bool {
 		frame, more = frames.Next()
 		begins := func(prefix string) bool { return strings.HasPrefix(frame.Function, prefix) }
 		if !slices.ContainsFunc(plumbing, begins) {
-			return begun && !strings.HasSuffix(frame.Function, "/argument.lockReads")
+			return begun && !strings.Contains(frame.Function, "/argument.lockFile")
 		}
 		switch frame.Function {
-		case "os.(*File).Seek": // It takes no lock.
+		case "os.(*File).Seek", "os.(*File).WriteAt", "os.(*File).Truncate": // They take no lock.
 			return true
-		case "os.(*File).Read", "os.(*File).ReadFrom", "os.(*File).WriteTo", "os.(*File).Close", "os.(*rawConn).Read":
+		case "os.(*File).Read", "os.(*File).ReadFrom", "os.(*File).WriteTo", "os.(*rawConn).Read",
+			"os.(*File).Write", "os.(*rawConn).Write", "os.(*File).Close":
 			begun = !locked
 		case "sync.(*Once).Do": // The first copy between files asks for the kernel's version before it locks.
 			locked = false

@@ -42,6 +42,7 @@ func awaitBegun(t *testing.T, want bool) {
 func TestAnOperationThatWaitsForItsFileHasBegun(t *testing.T) {
 	for name, operation := range map[string]func(*os.File){
 		"Read":    func(f *os.File) { _, _ = f.Read(make([]byte, 1)) },
+		"Write":   func(f *os.File) { _, _ = f.WriteString("a") },
 		"WriteTo": func(f *os.File) { _, _ = f.WriteTo(io.Discard) },
 		"ReadFrom": func(f *os.File) {
 			if to, err := os.Create(f.Name() + ".copy"); err == nil {
@@ -57,7 +58,7 @@ func TestAnOperationThatWaitsForItsFileHasBegun(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := fileHolding(t, "text")
-			release, held := holdReads(f)
+			release, held := holdFile(f)
 			if !held {
 				t.Fatal("an idle file could not be held")
 			}
@@ -71,6 +72,19 @@ func TestAnOperationThatWaitsForItsFileHasBegun(t *testing.T) {
 	}
 }
 
+func TestAFileIsNotRevokedWhileAWriteIsUnderWay(t *testing.T) {
+	f := fileHolding(t, "text")
+	r := newRevocableFile(f)
+	raw, err := r.handle.SyscallConn()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var revoked bool
+	if err := raw.Write(func(uintptr) bool { revoked = r.revoke(); return true }); err != nil || revoked {
+		t.Errorf("revoked is %v, error %v", revoked, err)
+	}
+}
+
 func TestGoroutinesThatWaitForOtherThingsDoNotCount(t *testing.T) {
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -78,11 +92,11 @@ func TestGoroutinesThatWaitForOtherThingsDoNotCount(t *testing.T) {
 	}
 	unread, blocked := io.Pipe()
 	copied, sent := fileHolding(t, "text"), fileHolding(t, "text")
-	release, _ := holdReads(sent)
+	release, _ := holdFile(sent)
 	var running sync.WaitGroup
 	running.Go(func() { _, _ = r.Read(make([]byte, 1)) })
 	running.Go(func() { _, _ = io.Copy(blocked, copied) })
-	if _, held := holdReads(sent); held { // It leaves a goroutine waiting for the lock.
+	if _, held := holdFile(sent); held { // It leaves a goroutine waiting for the lock.
 		t.Error("a file was held twice")
 	}
 	awaitBegun(t, false)
