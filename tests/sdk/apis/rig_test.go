@@ -48,15 +48,9 @@ func serve(t *testing.T, h http.Handler) *server {
 	return s
 }
 
-// replying starts a server with one reply. The header is given as names and values in turn.
+// replying starts a server with one reply.
 func replying(t *testing.T, status int, body string, header ...string) *server {
-	return serve(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		for i := 0; i < len(header); i += 2 {
-			w.Header().Set(header[i], header[i+1])
-		}
-		w.WriteHeader(status)
-		_, _ = io.WriteString(w, body)
-	}))
+	return serve(t, treatment.Reply(status, body, header...))
 }
 
 // everyOther has the first request fail, and every second one after it.

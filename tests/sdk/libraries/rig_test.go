@@ -3,7 +3,6 @@
 package libraries_test
 
 import (
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -37,14 +36,11 @@ type reply struct {
 func expectReplies(t *testing.T, call func(url string) error, replies map[string]reply) {
 	t.Helper()
 	for name, r := range replies {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Type", "application/json")
-			if r.retryAfter != "" {
-				w.Header().Set("Retry-After", r.retryAfter)
-			}
-			w.WriteHeader(r.status)
-			_, _ = io.WriteString(w, r.body)
-		}))
+		header := []string{"Content-Type", "application/json"}
+		if r.retryAfter != "" {
+			header = append(header, "Retry-After", r.retryAfter)
+		}
+		server := httptest.NewServer(treatment.Reply(r.status, r.body, header...))
 		treatment.Expect(t, name, call(server.URL), r.want)
 		server.Close()
 	}
