@@ -87,7 +87,10 @@ func awaitedPools(dump string) map[uint][]string {
 	awaited := map[uint][]string{}
 	for id, address := range queuedIn {
 		for range mostGenerations {
-			g := blocked[id]
+			g, isBlocked := blocked[id]
+			if !isBlocked {
+				break
+			}
 			if id = g.parent; g.number > 0 {
 				awaited[g.number] = append(awaited[g.number], address)
 			}
