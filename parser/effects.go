@@ -37,22 +37,22 @@ func (e effects) plus(other effects) effects {
 // effectsOf returns those of m, or the worst of its implementations' if it is an interface's.
 func (b *builder) effectsOf(m *method) (worst effects) {
 	if b.effects == nil {
-		b.effects = &effectCounter{program: b.program, constraint: b.src.decl.File.Constraint(), known: map[*load.Decl]effects{}}
+		b.effects = &effectCounter{program: b.program, constraint: b.src.decl.File.Constraint(), known: map[reading]*functionBody{}}
+		if b.effects.receivers = []*load.Decl{b.src.decl}; b.src.kind == InterfaceKind {
+			b.effects.receivers = b.implementations()
+		}
 	}
-	receivers := []*load.Decl{b.src.decl}
-	if b.src.kind == InterfaceKind {
-		receivers = b.implementations()
-	}
-	for _, typ := range receivers {
+	for _, typ := range b.effects.receivers {
 		switch callee, _ := b.effects.findMember(referent{decl: typ}, m.Name, 0); {
 		case callee.isClient() && m.isTraced():
 			worst = max(worst, oneRequest)
 		case callee.function() != nil && (callee.decl.Pkg.Main || b.src.kind == InterfaceKind):
-			found := b.effects.ofFunction(callee.decl)
+			body := b.effects.read(callee.decl, b.effects.scopeOf(callee.decl).isReplayed)
+			found := body.effects
 			if at := b.effects.contextParam(callee.decl); found == oneRequest && at >= 0 && (!m.isTraced() || at != m.Context.Param) {
 				return anyEffects
 			}
-			if found == changesMemory && !b.effects.bodyOf(callee.decl).returnsFixedErrors() {
+			if found == changesMemory && !body.returnsFixedErrors() {
 				return anyEffects
 			}
 			worst = max(worst, found)
@@ -72,19 +72,9 @@ type effectCounter struct {
 	program *load.Program
 	// constraint is that of the wrapped type's file, which every build of the wrapper meets.
 	constraint string
-	known      map[*load.Decl]effects
-}
-
-func (c *effectCounter) ofFunction(decl *load.Decl) effects {
-	if _, ok := c.known[decl]; !ok {
-		c.known[decl] = anyEffects // It stays so for a function that calls itself.
-		if f := c.bodyOf(decl); f != nil && f.requestsFirst() {
-			c.known[decl] = oneRequest
-		} else if f != nil {
-			c.known[decl] = f.effectsIn(f.body)
-		}
-	}
-	return c.known[decl]
+	// receivers holds the wrapped type, or its implementations.
+	receivers []*load.Decl
+	known     map[reading]*functionBody
 }
 
 // requestsFirst reports whether a function's first effect is a request, it returns at once if that fails,
@@ -156,7 +146,10 @@ func (f *functionBody) leavesSight(node ast.Node) bool {
 	case *ast.SendStmt:
 		return true
 	case *ast.UnaryExpr:
-		return node.Op == token.ARROW && f.resolve(node.X, 0).inert == ""
+		if node.Op == token.ARROW {
+			from := f.resolve(node.X, 0).inert
+			return from != "context" && (from != "time" || f.holdsShared(node.X))
+		}
 	case *ast.RangeStmt:
 		return f.resolve(node.X, 0).isActive()
 	case *ast.BranchStmt:
@@ -206,7 +199,7 @@ func (f *functionBody) effectsOf(call *ast.CallExpr, callee referent) effects {
 
 // ofFollowed returns the effects of a call of a function whose body is read.
 func (f *functionBody) ofFollowed(call *ast.CallExpr, callee referent) effects {
-	found := f.ofFunction(callee.decl)
+	found := f.calledBy(call, callee).effects
 	if at := f.contextParam(callee.decl); found == oneRequest && at >= 0 && !f.passesContext(call, at) {
 		return anyEffects
 	}
@@ -258,12 +251,10 @@ func (f *functionBody) follows(callee referent) bool {
 // contextParam returns the index of the parameter that brings a function its context, or -1.
 func (c *effectCounter) contextParam(decl *load.Decl) int {
 	for _, wanted := range []string{"context.Context", "net/http.Request"} {
-		at := 0
-		for _, field := range decl.Node.(*ast.FuncDecl).Type.Params.List {
-			if param := c.scopeOf(decl).resolve(field.Type, 0); param.inert+"."+param.name == wanted && field.Names != nil {
+		for at, param := range paramsOf(decl.Node.(*ast.FuncDecl)) {
+			if typ := c.scopeOf(decl).resolve(param.typ, 0); typ.inert+"."+typ.name == wanted {
 				return at
 			}
-			at += len(field.Names)
 		}
 	}
 	return -1
@@ -292,7 +283,8 @@ func (f *functionBody) traceContext(expr ast.Expr) bool {
 	case *ast.CallExpr:
 		callee := f.resolve(e.Fun, 0)
 		if f.follows(callee) {
-			return f.passesContext(e, f.contextParam(callee.decl)) && f.returnsContext(callee.decl)
+			body := f.calledBy(e, callee)
+			return f.passesContext(e, f.contextParam(callee.decl)) && body.effects == noEffect && body.returnsOnly(body.hasContext)
 		}
 		if method, ok := e.Fun.(*ast.SelectorExpr); ok && callee.inert == "net/http" && callee.name == "Context" {
 			return f.hasContext(method.X)
@@ -304,14 +296,10 @@ func (f *functionBody) traceContext(expr ast.Expr) bool {
 
 func (f *functionBody) lacksContext(expr ast.Expr) bool { return !f.hasContext(expr) }
 
-// returnsContext reports whether a function's first result has its context, unless it is nil.
-func (f *functionBody) returnsContext(decl *load.Decl) bool {
-	if f.ofFunction(decl) != noEffect { // That includes one that calls itself.
-		return false
-	}
-	callee := f.bodyOf(decl)
-	for node := range ast.Preorder(callee.body) {
-		if s, ok := node.(*ast.ReturnStmt); ok && (s.Results == nil || types.ExprString(s.Results[0]) != "nil" && callee.lacksContext(s.Results[0])) {
+// returnsOnly reports whether the function's first result is always nil or passes a test.
+func (f *functionBody) returnsOnly(test func(ast.Expr) bool) bool {
+	for node := range ast.Preorder(f.body) {
+		if s, ok := node.(*ast.ReturnStmt); ok && (s.Results == nil || !isNil(s.Results[0]) && !test(s.Results[0])) {
 			return false
 		}
 	}

@@ -44,6 +44,7 @@ func streamsOf(call *ast.CallExpr, callee referent) []ast.Expr {
 		return call.Args[len(call.Args)-1:] // Those of base64 take an encoding first.
 	case strings.HasPrefix(name, "Fprint"), strings.HasPrefix(name, "Fscan"), name == "WriteTo", name == "ReadFrom",
 		name == "WriteString" && len(call.Args) == 2, isHTTP && strings.HasPrefix(name, "Write"),
+		callee.inert == "encoding/json" && (name == "Compact" || name == "Indent" || name == "HTMLEscape"),
 		!callee.isValue && (callee.inert == "io" || callee.inert == "bufio"):
 		return call.Args[:1]
 	}

@@ -13,6 +13,8 @@ type local struct {
 	origins []ast.Expr
 	// hasType says that origins[0] is its type, and isGiven that it is a parameter or the receiver.
 	hasType, isGiven bool
+	// isGivenOwn says that it is a parameter whose argument refers to memory that the attempt has made.
+	isGivenOwn bool
 	// startsEmpty says that it has no value but those after origins[0].
 	startsEmpty bool
 	// contexts holds the ctx of each x = x.WithContext(ctx), which is not among its origins.

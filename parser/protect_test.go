@@ -188,15 +188,28 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		`reset := s.buffer.Reset; reset()`, `s.buffer.Bytes()[0]++`, `fmt.Fprint(&s.buffer, 1)`, `io.ReadAll(&s.buffer)`, `json.NewEncoder(&s.buffer).Encode(1)`,
 		`s.header.Add("a", "b")`, `h := s.header; h.Add("a", "b")`, `s.index.LoadOrStore(1, 1)`, `atomic.AddInt64(&s.balance, -5)`, `s.current.Swap(nil)`,
 		`json.Unmarshal(nil, &s.n)`, `fmt.Sscan("1", &s.n)`, `s.sum.Add(s.sum, s.sum)`, `s.once.Do(func() {})`,
+		`rest := append(s.seen[:0], s.seen[1:]...); _ = rest`, `kept := s.seen[:0]; for _, a := range s.seen { kept = append(kept, a) }`, `(delete)(s.stock, "a")`,
+		`req, _ := s.request(ctx); req.Header = s.header; sign(req)`, `req, _ := s.request(ctx); req.URL = s.base; req.URL.Path += "/a"`,
+		`req := &http.Request{Header: s.header}; sign(req)`, `sign(s.template)`, `sign(s.template.WithContext(ctx))`, `s.lastRequest().Header.Add("a", "b")`,
+		`http.NewRequestWithContext(ctx, "POST", "a", s.journal.file)`, `upload(ctx, s.conn)`, `req, _ := s.request(ctx); req.Body = s.conn`,
+		`http.Header(s.header).Add("a", "b")`, `s.header.Values("a")[0] += "b"`, `bytes.TrimSpace(s.data)[0]++`, `json.Compact(&s.buffer, nil)`,
+		`w := struct{ *Shop }{s}; w.n--`, `type outer struct{ *Shop }; w := &outer{s}; w.n--`, `w := buffered{&s.buffer}; w.Reset()`,
+		`var p *Shop; s.into(&p); p.n--`, `pp := &s; p := *pp; p.n--`, `o := s.order; o.last.quantity--`, `fill(&s.order)`, `same(&s.order).line.quantity--`,
+		`if !s.mu.TryLock() { return nil }`, `if !s.timer.Stop() { return nil }`, `<-s.timer.C`, `defer s.cancel()`, `defer s.pool.Put(s.journal)`,
+		`s.attempts["a"]++`, `s.order.attempts++`, `s.order.note()`, `s.pendingRequests++`,
 	} {
 		cases = append(cases, struct{ want, body string }{settings.Refused, change + then})
 	}
 	for _, own := range []string{
-		`n := s.n; n -= 5; p := &n; *p++`, `m := map[string]int{}; m["a"]++; delete(m, "a")`, `var list []string; list = append(list, "a"); list[0] = "b"`,
+		`n := s.n; n -= 5`, `m := map[string]int{}; m["a"]++; delete(m, "a")`, `var list []string; list = append(list, "a"); list[0] = "b"`,
 		`list := slices.Clone(s.seen); slices.Reverse(list)`, `list := make([]string, 1); copy(list, s.seen)`, `j := &journal{}; j.file = nil`,
 		`var j journal; j.file = nil; json.Unmarshal(nil, &j)`, `stamp(journal{})`, `h := s.header.Clone(); h.Add("a", s.header.Get("a"))`,
-		`req, _ := s.request(ctx); req.Header["a"] = nil; req.URL.Path = "a"; sign(req)`, `s.numCalls++; s.attempts["a"] += 1; atomic.AddInt64(&s.numCalls, 1)`,
+		`req, _ := s.request(ctx); req.Header["a"] = nil; req.URL.Path = "a"; sign(req)`, `s.numCalls++; s.numCalls += 1; atomic.AddInt64(&s.numCalls, 1)`,
 		`s.index.Load(1); atomic.LoadInt64(&s.balance); s.buffer.Len(); new(big.Int).Add(s.sum, s.sum); fmt.Fprint(os.Stderr, 1)`,
+		`form := make(url.Values); form.Set("a", "b")`, `u := *s.base; u.Path += "/a"; q := u.Query(); q.Set("a", "b")`, `j := *s.journal; j.file = nil`,
+		`var o order; o.line.quantity = 1; fill(&o)`, `o := s.order; o.line.quantity++`, `o := same(new(order)); o.line.quantity++`,
+		`var o struct{ id int }; o.id = 1`, `all := append(s.seen, "a"); _ = all`, `t := time.NewTimer(1); defer t.Stop(); <-t.C`,
+		`upload(ctx, strings.NewReader("a")); upload(ctx, nil); upload(ctx, http.NoBody)`, `req, _ := s.request(ctx); req.Header = s.header.Clone(); sign(req)`,
 	} {
 		cases = append(cases, struct{ want, body string }{settings.NeverSent, own + then})
 	}
@@ -210,12 +223,21 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		{settings.Refused, `if err := s.send(ctx); err != nil { return err }; s.debit()` + then},
 		{settings.Refused, `s.seen = append(s.seen, "a"); return s.errs[0]`},
 		{settings.Refused, `err := s.errs[0]; s.errs = s.errs[1:]; return fmt.Errorf("place: %w", err)`},
+		{settings.Refused, `s.debit(); return errDial`},
+		{settings.Refused, `s.debit(); return context.Cause(ctx)`},
 		{settings.NeverSent, `var id string; if s.debit(); s.n < 0 { return fmt.Errorf("%s: %w", id, errShort) }; return ctx.Err()`},
 	}...)
 	source := `import ("bytes"; "context"; "database/sql"; "maps"; "math/big"; "encoding/json"; "errors"; "fmt"; "log/slog"; "net"; "net/http"
-			"net/smtp"; "os"; "strings"; "sync"; "sync/atomic"; "time"; "encoding/base64"; "io"; "io/fs"; "iter"; . "os"; "path/filepath"; "slices"
+			"net/smtp"; "net/url"; "os"; "strings"; "sync"; "sync/atomic"; "time"; "encoding/base64"; "io"; "io/fs"; "iter"; . "os"; "path/filepath"; "slices"
 			"github.com/resilgen/resilgen/runtime/resilhttp")
-		var (audit *journal; sink = io.Discard; errShort = errors.New("short"))
+		var (audit *journal; sink = io.Discard; errShort = errors.New("short"); errDial = &net.OpError{Op: "dial"})
+		type (line struct{ quantity int }; order struct{ line line; last *line; attempts int }; buffered struct{ *bytes.Buffer })
+		func (o *order) note() { o.attempts++ }
+		func fill(o *order) { o.line.quantity++ }
+		func same(o *order) *order { return o }
+		func upload(ctx context.Context, body io.Reader) { http.NewRequestWithContext(ctx, "POST", "a", body) }
+		func (s *Shop) into(p **Shop) { *p = s }
+		func (s *Shop) lastRequest() *http.Request { return s.template }
 		func (s *Shop) debit() { s.n -= 5 }
 		func (s *Shop) scratch() *bytes.Buffer { return &s.buffer }
 		func stamp(j journal) { j.file = nil }
@@ -239,6 +261,7 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 			sync.Mutex; once sync.Once; n int; seen []string; errs []error; place func(context.Context) error
 			journals journals; boxed box[*journal]; plain plain; encoder *json.Encoder; pending iter.Seq[int]; ready *sync.Cond
 			stock, attempts map[string]int; buffer bytes.Buffer; header http.Header; index sync.Map; balance, numCalls int64; sum *big.Int; counted []*Shop
+			base *url.URL; template *http.Request; data []byte; order order; timer *time.Timer; cancel context.CancelFunc; pool sync.Pool; pendingRequests int
 		}
 		func (s *Shop) request(ctx context.Context) (*http.Request, error) {
 			req, err := http.NewRequestWithContext(ctx, "POST", "a", nil)

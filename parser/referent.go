@@ -23,6 +23,8 @@ type referent struct {
 	harmless bool
 	// active marks a function value or a channel, in place of decl.
 	active bool
+	// pointers counts the stars before the type.
+	pointers int
 }
 
 // isActive reports whether r is a function, an iterator or a channel, which does something when it is used.
@@ -34,6 +36,11 @@ func (r referent) isActive() bool {
 		}
 	}
 	return r.active || r.function() != nil
+}
+
+func (r referent) pointer() referent {
+	r.pointers++
+	return r
 }
 
 func (r referent) function() (fn *ast.FuncDecl) {
@@ -52,14 +59,60 @@ type functionBody struct {
 	context *local // the parameter that brings the context, or nil
 	// These hold the answers of hasContext and holdsOwn.
 	withContext, withOwn answers
+	effects              effects
 }
 
 func (c *effectCounter) scopeOf(decl *load.Decl) *functionBody {
 	return &functionBody{effectCounter: c, decl: decl}
 }
 
-// bodyOf returns nil if a function has no body that can be read.
-func (c *effectCounter) bodyOf(decl *load.Decl) *functionBody {
+// A reading is a function with a bit for each parameter that is given the attempt's own memory.
+type reading struct {
+	decl *load.Decl
+	own  uint64
+}
+
+// read returns a function's body with its effects, which are any if it cannot be read or calls itself.
+func (c *effectCounter) read(decl *load.Decl, isGivenOwn func(at int, typ ast.Expr) bool) *functionBody {
+	key := reading{decl: decl}
+	for at, param := range paramsOf(decl.Node.(*ast.FuncDecl)) {
+		if _, isVariadic := param.typ.(*ast.Ellipsis); !isVariadic && isGivenOwn(at, param.typ) {
+			key.own |= 1 << at
+		}
+	}
+	if f := c.known[key]; f != nil {
+		return f
+	}
+	f := &functionBody{effectCounter: c, decl: decl, effects: anyEffects, withContext: answers{}, withOwn: answers{}}
+	c.known[key] = f
+	fn := c.resolved(decl)
+	if fn == nil {
+		return f
+	}
+	f.body, f.locals = fn.Body, localsOf(fn)
+	context := c.contextParam(decl)
+	for at, param := range paramsOf(fn) {
+		if v := f.locals.of(param.name); v != nil {
+			if v.isGivenOwn = key.own&(1<<at) != 0; at == context {
+				f.context = v
+			}
+		}
+	}
+	if f.requestsFirst() {
+		f.effects = oneRequest
+	} else {
+		f.effects = f.effectsIn(f.body)
+	}
+	return f
+}
+
+// calledBy returns the body of a function that a call follows.
+func (f *functionBody) calledBy(call *ast.CallExpr, callee referent) *functionBody {
+	return f.read(callee.decl, func(at int, _ ast.Expr) bool { return at < len(call.Args) && f.holdsOwn(call.Args[at]) })
+}
+
+// resolved returns a function's declaration with its body, or nil.
+func (c *effectCounter) resolved(decl *load.Decl) *ast.FuncDecl {
 	syntax, err := c.program.Resolved(decl.Pkg, decl.File)
 	if err != nil {
 		return nil
@@ -67,19 +120,21 @@ func (c *effectCounter) bodyOf(decl *load.Decl) *functionBody {
 	wanted := decl.Node.(*ast.FuncDecl)
 	for _, node := range syntax.Decls {
 		if fn, ok := node.(*ast.FuncDecl); ok && fn.Body != nil && fn.Name.Name == wanted.Name.Name && load.Receiver(fn) == load.Receiver(wanted) {
-			f := &functionBody{effectCounter: c, decl: decl, body: fn.Body, locals: localsOf(fn)}
-			f.withContext, f.withOwn = answers{}, answers{}
-			var params []*ast.Ident
-			for _, field := range fn.Type.Params.List {
-				params = append(params, field.Names...)
-			}
-			if at := c.contextParam(decl); at >= 0 {
-				f.context = f.locals.of(params[at])
-			}
-			return f
+			return fn
 		}
 	}
 	return nil
+}
+
+type namedParam struct{ name, typ ast.Expr }
+
+func paramsOf(fn *ast.FuncDecl) (params []namedParam) {
+	for _, field := range fn.Type.Params.List {
+		for _, name := range field.Names {
+			params = append(params, namedParam{name, field.Type})
+		}
+	}
+	return params
 }
 
 // longestChain bounds the steps from a name to its declaration, which may go round in a circle.
@@ -93,10 +148,15 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 	case *ast.ParenExpr:
 		return f.resolve(e.X, depth)
 	case *ast.StarExpr:
-		return f.resolve(e.X, depth)
+		r := f.resolve(e.X, depth)
+		if r.isValue {
+			r.pointers--
+			return r
+		}
+		return r.pointer()
 	case *ast.UnaryExpr:
 		if e.Op == token.AND {
-			return f.resolve(e.X, depth)
+			return f.resolve(e.X, depth).pointer()
 		}
 	case *ast.IndexExpr:
 		if generic := f.resolve(e.X, depth); !generic.isValue { // An element is not of its collection's type.
@@ -215,8 +275,13 @@ func (c *effectCounter) declared(pkg *load.Package, name string, depth int) refe
 }
 
 func (f *functionBody) resultOf(call *ast.CallExpr, depth int) (result referent) {
-	if name, ok := call.Fun.(*ast.Ident); ok && name.Name == "new" && len(call.Args) == 1 {
-		return f.resolve(call.Args[0], depth)
+	if name, ok := call.Fun.(*ast.Ident); ok && len(call.Args) > 0 {
+		switch name.Name {
+		case "new":
+			return f.valueOf(call.Args[0], depth).pointer()
+		case "make":
+			return f.valueOf(call.Args[0], depth)
+		}
 	}
 	callee := f.resolve(call.Fun, depth)
 	// An encoder in a package's variable was given its writer out of sight.

@@ -18,11 +18,15 @@
 // request, and else onlyIf=refused. The same goes for each method under a type's onlyIf=neverSent.
 // Its body is read, and those of the program's functions that it calls:
 //
-//   - Logging, formatting, locks and changes to memory that the method has made have no effect. Nor
-//     has adding one to a counter whose name ends in calls, attempts, requests, tries or dials.
+//   - Logging, formatting, sorting, locks and changes to memory that the attempt has made have no
+//     effect. Methods that only serve those, such as String, MarshalJSON and Less, are not read.
+//   - Nor has adding one to a field of the wrapped type, or a package's variable, that is called calls,
+//     attempts, requests, tries or dials, with or without num before it.
 //   - Any other change to memory is an effect, unless it follows a request whose error is returned at
-//     once. A method without a request may add one to anything, and may change any memory if its
-//     errors are all new or have names such as ErrNotFound.
+//     once. So is giving a request a header, a URL or a body that outlasts the attempt, other than a
+//     parameter such as an io.Reader, which the wrapper rewinds.
+//   - A method without a request may add one to anything, and may change any memory if its errors are
+//     all new or are its package's variables, made with errors.New.
 //   - A request is a dial, or a call of a known client with the method's context. One in a loop, a
 //     function literal or a go statement counts as several.
 //   - What follows a first DialContext, whose error is returned at once, does not count.

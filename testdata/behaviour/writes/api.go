@@ -4,6 +4,7 @@ package writes
 
 import (
 	"context"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -122,6 +123,28 @@ func (w *Wallet) Flush(ctx context.Context) error {
 	}
 	w.pending = nil
 	return w.poster.Post(ctx)
+}
+
+func (w *Wallet) Drop(ctx context.Context) error {
+	rest := append(w.pending[:0], w.pending[1:]...)
+	if err := w.poster.Post(ctx); err != nil {
+		return err
+	}
+	w.pending = rest
+	return nil
+}
+
+// Submit's body is one that the wrapper rewinds.
+func (w *Wallet) Submit(ctx context.Context, body io.Reader) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.url, body)
+	if err != nil {
+		return err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return err
+	}
+	return resp.Body.Close()
 }
 
 func (w *Wallet) Earn(ctx context.Context) error {

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/resilgen/resilgen/runtime/resil"
@@ -79,6 +80,10 @@ func TestMemoryChangesOnceWhenALaterDialFails(t *testing.T) {
 	if w.Flush(t.Context()) == nil {
 		t.Error("a batch that was never sent has no error")
 	}
+	wallet.pending = []string{"a", "b", "c"}
+	if err := w.Drop(t.Context()); err == nil || wallet.pending[0] != "b" {
+		t.Errorf("the list is %q after %v", wallet.pending, err)
+	}
 }
 
 type (
@@ -115,7 +120,10 @@ func TestAWriteOfOneRequestIsRepeatedWhenItCannotConnect(t *testing.T) {
 		"a first dial":           {must(NewResilientSession(&Session{first: down}, reg)).Open, 2},
 		"a request":              {must(NewResilientPoster(poster{"http://" + down}, reg)).Post, 2},
 		"a change after it":      {must(NewResilientWallet(&Wallet{poster: poster{"http://" + down}}, reg)).Earn, 2},
-		"a redirected request":   {must(NewResilientPoster(poster{redirecting.URL}, reg)).Post, 0},
+		"a request with a body": {func(ctx context.Context) error {
+			return must(NewResilientWallet(&Wallet{poster: poster{"http://" + down}}, scope("g"))).Submit(ctx, strings.NewReader("a"))
+		}, 2},
+		"a redirected request": {must(NewResilientPoster(poster{redirecting.URL}, reg)).Post, 0},
 	} {
 		retries = 0
 		if err := c.call(t.Context()); err == nil || retries != c.retries {
