@@ -16,16 +16,16 @@ var (
 	// leavingAsIs holds those methods of their types after which a second call finds what the first found.
 	leavingAsIs = strings.Fields(`Bytes Clone Cmp Context Encode Get Has Hostname JoinPath Len Load Lock Parse Port Query RLock RUnlock
 		Range Replace ResolveReference Unlock Values Wait WithContext`)
-	// copying holds the methods whose result shares nothing with their receiver.
-	copying = strings.Fields(`Clone JoinPath Parse Query ResolveReference`)
-	// endless holds the streams that anyone may use any number of times.
-	endless = strings.Fields(`http.NoBody io.Discard os.Stderr`)
 	// requestParts holds the fields through which a request is changed or used up.
 	requestParts = strings.Fields(`Body Header URL`)
 	// changingFirst holds the built-ins, and the functions of maps and slices, that change their first argument.
 	changingFirst = strings.Fields(`clear close copy delete Compact CompactFunc Copy Delete DeleteFunc Insert Replace Reverse`)
 	// fillingLast holds the inert functions and methods that fill their last argument.
 	fillingLast = strings.Fields(`As Decode Read ReadFull Unmarshal`)
+	// fillingAny holds the methods of big numbers that put results in their arguments.
+	fillingAny = strings.Fields(`DivMod GCD QuoRem`)
+	// lockPartners has, for each method of a lock, the one that undoes it.
+	lockPartners = map[string]string{"Lock": "Unlock", "Unlock": "Lock", "RLock": "RUnlock", "RUnlock": "RLock"}
 	// attemptWords name a counter of attempts, which is right to go up with each.
 	attemptWords = strings.Fields(`attempts calls dials requests tries`)
 )
@@ -61,11 +61,17 @@ func (f *functionBody) changeBy(call *ast.CallExpr, callee referent) effects {
 		name = types.ExprString(ast.Unparen(call.Fun))
 	}
 	changed := slices.Clone(streamsOf(call, callee))
+	if callee.inert == "math/big" && slices.Contains(fillingAny, name) {
+		changed = append(changed, args...)
+	}
+	// A request's copy uses up the body that it shares with the original.
+	copiesRequest := callee.inert == "net/http" && len(args) == 1 && (name == "Clone" || name == "WithContext")
 	switch {
 	case callee.inert == "context" && strings.HasPrefix(name, "Cancel"):
 		changed = append(changed, call.Fun)
 	case callee.isValue && slices.Contains(stateful, callee.inert) && !slices.Contains(leavingAsIs, name),
-		callee.inert == "time" && (name == "Stop" || name == "Reset"):
+		callee.inert == "time" && (name == "Stop" || name == "Reset"),
+		callee.inert == "sync" && !f.isPaired(call, name), copiesRequest:
 		method, ok := ast.Unparen(call.Fun).(*ast.SelectorExpr)
 		if !ok {
 			return changesMemory
@@ -95,6 +101,21 @@ func (f *functionBody) changeBy(call *ast.CallExpr, callee referent) effects {
 		return changesMemory
 	}
 	return noEffect
+}
+
+// isPaired reports false for a call that takes or frees a lock, if nothing in the body does the opposite.
+func (f *functionBody) isPaired(call *ast.CallExpr, name string) bool {
+	partner, ok := lockPartners[name]
+	if !ok {
+		return true
+	}
+	wanted := strings.TrimSuffix(types.ExprString(call.Fun), name) + partner
+	for node := range ast.Preorder(f.body) {
+		if method, ok := node.(*ast.SelectorExpr); ok && method.Sel.Name == partner && types.ExprString(method) == wanted {
+			return true
+		}
+	}
+	return false
 }
 
 func isLiteral(expr ast.Expr) bool {
@@ -139,170 +160,4 @@ func (f *functionBody) countsAttempts(place ast.Expr) bool {
 		return f.locals.of(e) == nil && slices.Contains(attemptWords, strings.TrimPrefix(strings.ToLower(e.Name), "num"))
 	}
 	return false
-}
-
-// isOwn reports whether a place is one of the function's variables, or lies in memory that the attempt has made.
-func (f *functionBody) isOwn(place ast.Expr) bool {
-	switch e := ast.Unparen(place).(type) {
-	case *ast.Ident:
-		return e.Name == "_" || f.locals.of(e) != nil
-	case *ast.StarExpr:
-		return f.resolve(e, 0).isStruct() && f.holdsOwn(e.X) // Any other may be a variable whose origins must all be seen.
-	case *ast.IndexExpr:
-		return f.holdsOwn(e.X)
-	case *ast.SelectorExpr:
-		return f.holdsOwn(e.X) && !f.mayBePromoted(e)
-	}
-	return false
-}
-
-func (f *functionBody) holdsShared(value ast.Expr) bool { return !f.holdsOwn(value) }
-
-// holdsOwn reports whether a value refers to memory that the attempt has made, or that came with a
-// reply. What the fields and elements there refer to may be anyone's, unless a library has made it all.
-func (f *functionBody) holdsOwn(value ast.Expr) bool { return f.withOwn.ask(value, f.traceOwn) }
-
-func (f *functionBody) traceOwn(value ast.Expr) bool {
-	switch e := ast.Unparen(value).(type) {
-	case *ast.CompositeLit:
-		return !f.resolve(e, 0).isRequest() // Its parts may be anyone's.
-	case *ast.UnaryExpr:
-		if _, isNew := e.X.(*ast.CompositeLit); isNew {
-			return f.holdsOwn(e.X)
-		}
-		return e.Op == token.AND && f.isOwn(e.X)
-	case *ast.SliceExpr:
-		return f.holdsOwn(e.X)
-	case *ast.SelectorExpr:
-		if slices.Contains(endless, types.ExprString(e)) {
-			return true
-		}
-		return (f.resolve(e, 0).isStruct() || f.resolve(e.X, 0).isLibraryValue()) && f.isOwn(e)
-	case *ast.CallExpr:
-		return f.returnsOwn(e)
-	case *ast.Ident:
-		switch v := f.locals.of(e); {
-		case v == nil || v.origins == nil:
-			return isNil(e)
-		case f.resolve(e, 0).isStruct():
-			return true
-		case v.isGiven && !v.isGivenOwn:
-		case v.hasType:
-			return !slices.ContainsFunc(v.origins[1:], f.holdsShared)
-		default:
-			return !slices.ContainsFunc(v.origins, f.holdsShared)
-		}
-	}
-	return false
-}
-
-func (f *functionBody) returnsOwn(call *ast.CallExpr) bool {
-	method, _ := call.Fun.(*ast.SelectorExpr)
-	switch callee, result := f.resolve(call.Fun, 0), f.resolve(call, 0); {
-	case result.harmless && callee.decl != nil:
-		return true // a reply
-	case f.follows(callee):
-		body := f.calledBy(call, callee)
-		return result.isValue && body.effects != anyEffects && body.returnsOnly(body.holdsOwn)
-	case callee.harmless && callee.name == "":
-		name := types.ExprString(call.Fun)
-		return name == "new" || name == "make" || name == "append" && len(call.Args) > 0 && f.holdsOwn(call.Args[0])
-	case slices.Contains(containers, callee.inert):
-		return callee.name == "Clone"
-	case callee.inert == "" || method == nil:
-		return false
-	case slices.Contains(copying, callee.name) || strings.HasPrefix(callee.name, "New"):
-		return true
-	case callee.isValue:
-		return f.isOwn(method)
-	case callee.inert == "bytes" || callee.name == "Header" || callee.name == "Values": // a part of the argument, or a conversion
-		return !slices.ContainsFunc(call.Args, f.holdsShared)
-	}
-	return true
-}
-
-// isReplayed reports whether the wrapper gives each attempt its own of a parameter of the given type.
-func (f *functionBody) isReplayed(_ int, typ ast.Expr) bool {
-	r := f.resolve(typ, 0)
-	return r.isRequest() || r.decl != nil && r.decl.Pkg.Path == "io"
-}
-
-func (r referent) isRequest() bool { return r.inert == "net/http" && r.name == "Request" }
-
-func (r referent) isLibraryValue() bool { return r.harmless || r.inert != "" }
-
-// isStruct reports whether r is a struct and no pointer to one, so that a variable holds a copy.
-func (r referent) isStruct() bool {
-	return r.pointers == 0 && (r.structure() != nil || r.inert == "net/url" && r.name == "URL")
-}
-
-func (r referent) structure() (structure *ast.StructType) {
-	if r.decl != nil && r.decl.TypeSpec() != nil {
-		structure, _ = r.decl.TypeSpec().Type.(*ast.StructType)
-	}
-	return structure
-}
-
-// mayBePromoted reports whether a member may be that of an embedded value, which may be anyone's.
-func (f *functionBody) mayBePromoted(member *ast.SelectorExpr) bool {
-	switch owner := f.resolve(member.X, 0); {
-	case owner.isLibraryValue():
-		return false
-	case owner.structure() != nil:
-		return !declares(owner.structure(), member.Sel.Name)
-	}
-	for node := range ast.Preorder(f.body) { // Its type may be declared in the body.
-		if structure, ok := node.(*ast.StructType); ok && declares(structure, member.Sel.Name) {
-			return false
-		}
-	}
-	return true
-}
-
-func declares(structure *ast.StructType, name string) bool {
-	return slices.ContainsFunc(structure.Fields.List, func(field *ast.Field) bool {
-		return slices.ContainsFunc(field.Names, func(id *ast.Ident) bool { return id.Name == name })
-	})
-}
-
-// returnsFixedErrors reports whether each error that the function returns is nil, new or a variable
-// that starts as a new one. Any other may be that of a dial that another goroutine has made.
-func (f *functionBody) returnsFixedErrors() bool {
-	for node := range ast.Preorder(f.body) {
-		if s, ok := node.(*ast.ReturnStmt); ok && (s.Results == nil || f.mayBeStoredError(s.Results[len(s.Results)-1])) {
-			return false
-		}
-	}
-	return true
-}
-
-// isSentinel reports whether a name is declared as in var ErrNotFound = errors.New("not found").
-func (f *functionBody) isSentinel(name string) bool {
-	decl := f.program.InScope(f.decl, name)
-	if decl == nil {
-		return false
-	}
-	variable, ok := decl.Node.(*ast.ValueSpec)
-	if !ok || len(variable.Values) != 1 {
-		return false
-	}
-	call, ok := variable.Values[0].(*ast.CallExpr)
-	return ok && len(call.Args) == 1 && isLiteral(call.Args[0]) && f.scopeOf(decl).resolve(call.Fun, 0).inert != ""
-}
-
-func (f *functionBody) mayBeStoredError(expr ast.Expr) bool {
-	switch e := expr.(type) {
-	case *ast.BasicLit:
-		return false
-	case *ast.Ident:
-		if v := f.locals.of(e); v != nil {
-			return !v.hasType || !f.resolve(v.origins[0], 0).harmless || types.ExprString(v.origins[0]) == "error"
-		}
-		return !isNil(e) && !f.isSentinel(e.Name)
-	case *ast.CallExpr:
-		callee := f.resolve(e.Fun, 0)
-		makes := callee.name == "New" || callee.name == "Errorf"
-		return (callee.inert != "context" || callee.name != "Err") && (callee.inert == "" || !makes || slices.ContainsFunc(e.Args, f.mayBeStoredError))
-	}
-	return true
 }

@@ -197,6 +197,8 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		`var p *Shop; s.into(&p); p.n--`, `pp := &s; p := *pp; p.n--`, `o := s.order; o.last.quantity--`, `fill(&s.order)`, `same(&s.order).line.quantity--`,
 		`if !s.mu.TryLock() { return nil }`, `if !s.timer.Stop() { return nil }`, `<-s.timer.C`, `defer s.cancel()`, `defer s.pool.Put(s.journal)`,
 		`s.attempts["a"]++`, `s.order.attempts++`, `s.order.note()`, `s.pendingRequests++`,
+		`defer s.mu.Unlock()`, `s.mu.Lock()`, `s.Lock(); s.mu.Unlock()`, `new(big.Int).DivMod(s.sum, big.NewInt(2), s.sum)`, `s.template.Clone(ctx)`,
+		`m := s.stock; json.Unmarshal(nil, &m)`,
 	} {
 		cases = append(cases, struct{ want, body string }{settings.Refused, change + then})
 	}
@@ -210,6 +212,7 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		`var o order; o.line.quantity = 1; fill(&o)`, `o := s.order; o.line.quantity++`, `o := same(new(order)); o.line.quantity++`,
 		`var o struct{ id int }; o.id = 1`, `all := append(s.seen, "a"); _ = all`, `t := time.NewTimer(1); defer t.Stop(); <-t.C`,
 		`upload(ctx, strings.NewReader("a")); upload(ctx, nil); upload(ctx, http.NoBody)`, `req, _ := s.request(ctx); req.Header = s.header.Clone(); sign(req)`,
+		`req, _ := s.request(ctx); sign(req.Clone(ctx))`, `var m map[string]int; json.Unmarshal(nil, &m)`, `s.mu.Lock(); defer func() { s.mu.Unlock() }()`,
 	} {
 		cases = append(cases, struct{ want, body string }{settings.NeverSent, own + then})
 	}

@@ -18,8 +18,9 @@
 // request, and else onlyIf=refused. The same goes for each method under a type's onlyIf=neverSent.
 // Its body is read, and those of the program's functions that it calls:
 //
-//   - Logging, formatting, sorting, locks and changes to memory that the attempt has made have no
-//     effect. Methods that only serve those, such as String, MarshalJSON and Less, are not read.
+//   - Logging, formatting, sorting, a lock that one function takes and frees, and changes to memory that
+//     the attempt has made have no effect. Methods that only serve those, such as String, MarshalJSON and
+//     Less, are not read.
 //   - Nor has adding one to a field of the wrapped type, or a package's variable, that is called calls,
 //     attempts, requests, tries or dials, with or without num before it.
 //   - Any other change to memory is an effect, unless it follows a request whose error is returned at
