@@ -45,7 +45,7 @@
 //
 // It is {"methods": [...]}. A method has name, package, position and these, which its fallback has too:
 //
-//   - chain, order, ignores, fallbackOn, liveResult, streamMethod, warnings: what the text says.
+//   - chain, order, ignores, fallbackOn, liveResult, streamMethod, batch, warnings: what the text says.
 //   - omitted: what //resil:protect left out.
 //   - policies, outermost first: section, instance, users, position, off, forTypesIn, forClients, values,
 //     and overrides, each of which has a key or a scope, and values.

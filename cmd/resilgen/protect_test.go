@@ -42,7 +42,7 @@ resil.retry.instances.[m.Store.Get].maxAttempts: 2
 	}
 }
 
-func TestExplainSaysThatABatchIsNotRepeated(t *testing.T) {
+func TestExplainAndSimulateSpeakOfABatch(t *testing.T) {
 	p := newProject(t, `-- api.go --
 package m
 
@@ -51,6 +51,9 @@ type Batch interface {
 	Add(item string)
 	Exec() error
 }
+-- calm.yaml --
+{duration: 1s, rate: 10, backend: {workers: 1, latency: 1ms}}
 `)
-	p.resilgen("explain", exitOK, "warning: it sends a batch", "replay=safe")
+	p.resilgen("explain", exitOK, "batch: not repeated", "replay=safe")
+	p.resilgen("simulate -method m.Batch.Exec -scenario calm.yaml", exitOK, "that it sends a batch")
 }

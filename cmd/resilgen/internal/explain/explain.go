@@ -31,6 +31,7 @@ type Call struct {
 	Ignores  []string `json:"ignores,omitempty"`
 	Live     bool     `json:"liveResult,omitempty"`
 	Stream   bool     `json:"streamMethod,omitempty"`
+	Batch    bool     `json:"batch,omitempty"`
 	Policies []Policy `json:"policies"` // outermost first
 	// Omitted says which parts of //resil:protect the method cannot have, and why.
 	Omitted []string `json:"omitted,omitempty"`
@@ -121,15 +122,12 @@ func (e *explainer) call(wrapped *parser.Wrapped, m *parser.Method, g *parser.Gu
 	if g == nil {
 		g = &parser.Guard{}
 	}
-	c := Call{Live: g.Result.IsStream(), Stream: g.Stream, Policies: []Policy{}, Warnings: []string{}}
+	c := Call{Live: g.Result.IsStream(), Stream: g.Stream, Batch: g.Batch, Policies: []Policy{}, Warnings: []string{}}
 	for _, code := range g.Ignore {
 		c.Ignores = append(c.Ignores, code.Name)
 	}
 	for _, omission := range g.Omitted {
 		c.Omitted = append(c.Omitted, omission.String())
-	}
-	if g.Batch {
-		c.Warnings = append(c.Warnings, "it sends a batch, and is not repeated once it has begun; say replay=safe if a failed call keeps what was queued")
 	}
 	uses := inOrder(g.Policies, e.config.Order(g.Order))
 	c.Order = orderCauses(g, uses)

@@ -73,6 +73,9 @@ func (p *page) call(depth int, c *Call) {
 	if c.Stream {
 		p.line(depth, "stream method: io.EOF is an answer, and a call that has moved data is not repeated")
 	}
+	if c.Batch {
+		p.line(depth, "batch: not repeated once it has begun; say replay=safe if a failed call keeps what was queued")
+	}
 	if c.FallbackOn != nil {
 		p.line(depth, "fallback only on: %s", strings.Join(c.FallbackOn, ", "))
 	}

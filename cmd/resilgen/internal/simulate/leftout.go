@@ -41,6 +41,9 @@ func unseen(m *explain.Method, config *settings.Config) (notes []string) {
 	if m.Live {
 		notes = append(notes, "reading the result; a call ends when it returns")
 	}
+	if m.Batch {
+		notes = append(notes, "that it sends a batch; here it may be repeated, as under replay=safe")
+	}
 	if m.SDK != nil {
 		notes = append(notes, fmt.Sprintf("the retries of %s, which make up to %d attempts of each one here", m.SDK.Name, m.SDK.Attempts))
 	}
