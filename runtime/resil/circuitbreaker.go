@@ -90,6 +90,8 @@ type CircuitBreaker struct {
 	shared   link[share.Breaker]
 	history  latency.History
 	refusals timedRefusals
+	// longestTried is the most time that a failed call has run out of, or that a call which closed the breaker had.
+	longestTried atomic.Int64
 	// alone stands, in reports of trouble, for the calls that use Acquire. Only a base has one.
 	alone atomic.Pointer[Pipeline]
 }
@@ -166,7 +168,17 @@ func (cb *CircuitBreaker) admit(ctx context.Context, f *frame) (breaker.Permit, 
 	return permit, cb.group.refusal
 }
 
-var verdictEvents = [...]EventType{succeeded: EventSuccess, failed: EventError, neutral: EventIgnoredError}
+// try raises longestTried to d, and reports whether it was less.
+func (cb *CircuitBreaker) try(d time.Duration) bool {
+	for longest := cb.longestTried.Load(); longest < int64(d); longest = cb.longestTried.Load() {
+		if cb.longestTried.CompareAndSwap(longest, int64(d)) {
+			return true
+		}
+	}
+	return false
+}
+
+var verdictEvents = [...]EventType{succeeded: EventSuccess, failed: EventError, neutral: EventIgnoredError, doubted: EventError}
 
 // finish ends an admitted call. Its event comes before that of any transition it causes.
 func (cb *CircuitBreaker) finish(ctx context.Context, permit breaker.Permit, start, end time.Duration, outcome verdict, err error) {
@@ -184,6 +196,9 @@ func (cb *CircuitBreaker) finish(ctx context.Context, permit breaker.Permit, sta
 	case failed:
 		cb.totals.failed.Add(took)
 		cb.machine.Record(permit, end, true, slow)
+	case doubted:
+		cb.totals.failed.Add(took)
+		cb.machine.RecordDoubtful(permit, end, slow)
 	case neutral:
 		cb.totals.ignored.Add(took)
 		cb.machine.Release(permit)

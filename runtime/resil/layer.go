@@ -168,12 +168,11 @@ func leave[T any](
 	if cb := l.breaker; h.inBreaker {
 		outcome := succeeded
 		if spec := cb.spec.Load(); err != nil {
-			outcome = p.judge(ctx, f, l.history(), err, spec.record, spec.ignore)
+			if outcome = p.judge(ctx, f, l.history(), err, spec.record, spec.ignore); outcome == failed {
+				outcome = l.doubt(ctx, f)
+			}
 		} else if badResult {
 			outcome = failed
-		}
-		if outcome == failed {
-			h.permit.Doubt(isOverdue(ctx) && p.mayBeImpatient(ctx, f, l.history()))
 		}
 		h.inBreaker = false
 		cb.finish(ctx, h.permit, h.start, f.time.now(p.clock), outcome, err)

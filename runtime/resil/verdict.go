@@ -16,6 +16,8 @@ const (
 	succeeded verdict = iota
 	failed
 	neutral
+	// doubted is, to a breaker, a failure that may have been the caller's impatience.
+	doubted
 )
 
 // judge says what an attempt's error tells a policy that watches the backend's health, and whose
@@ -71,13 +73,28 @@ func (p *Pipeline) mayBeImpatient(ctx context.Context, f *frame, history *latenc
 	return had < ordinaryDeadline && !p.isLongest(had) && (f.blame == latency.Unknown || history.TooNewFor(had))
 }
 
+// doubt returns the breaker's verdict on an attempt that was judged a failure.
+func (l *layer) doubt(ctx context.Context, f *frame) verdict {
+	if !isOverdue(ctx) {
+		return failed
+	}
+	had, history := l.pipe.timeHad(ctx, f), l.history()
+	l.breaker.try(had)
+	if l.pipe.mayBeImpatient(ctx, f, history) && !history.UsuallyEnough(had) {
+		return doubted
+	}
+	return failed
+}
+
 // reconsider closes a breaker that impatient callers may have opened, for the first caller who can tell
 // whether they did. A call without any limit cannot: in a hang it would never end.
 func (l *layer) reconsider(ctx context.Context, f *frame) {
-	if permit, _ := l.breaker.machine.AdmitClosed(); permit.InDoubt() {
+	cb := l.breaker
+	if permit, _ := cb.machine.AdmitClosed(); permit.InDoubt() {
 		allowed := min(deadline.Remaining(ctx), l.pipe.longestAttempt())
-		if allowed < deadline.Never && l.history().GiveTurn(f.time.now(l.pipe.clock), allowed) {
-			l.breaker.machine.Overrule(permit)
+		if allowed < deadline.Never && latency.MorePatient(allowed, time.Duration(cb.longestTried.Load())) && cb.try(allowed) {
+			l.history().RestartTrial(f.time.now(l.pipe.clock))
+			cb.machine.Overrule(permit)
 		}
 	}
 }

@@ -81,13 +81,15 @@ type phase struct {
 	tally tally
 	// farFromEnd lets an Open phase refuse without reading the clock; see skipClock.
 	farFromEnd atomic.Bool
-	// inDoubt says that the last failure, or the one that began an Open phase, may not have been the backend's.
+	// inDoubt says that an Open phase, or the one before a HalfOpen phase, was begun by doubtful failures.
 	inDoubt atomic.Bool
 
 	// The rest is guarded by Breaker.mu.
 	window        *window.Window // nil where nothing is recorded
 	minimum       int64
 	consecutive   int64
+	certain       int64 // at most so many of the window's failures were beyond doubt
+	certainInARow int64 // how many of the consecutive ones were
 	refusedBefore int64 // Breaker.refused when the window began
 	probes        probes
 	announced     Change // MetricsOnly: the thresholds already reported
@@ -125,10 +127,7 @@ func (b *Breaker) IsCurrent(p Permit) bool { return b.phase.Load() == p.phase }
 // State returns the state in which the permit was given or refused.
 func (p Permit) State() State { return p.phase.state }
 
-// Doubt says, before a failure is recorded, whether it may not have been the backend's.
-func (p Permit) Doubt(doubtful bool) { p.phase.inDoubt.Store(doubtful) }
-
-// InDoubt reports whether such a failure began the Open state that refused the permit.
+// InDoubt reports whether the Open state that refused the permit was begun by failures from RecordDoubtful.
 func (p Permit) InDoubt() bool { return p.phase.state == Open && p.phase.inDoubt.Load() }
 
 // LiftsAt returns the first instant at which the Open state that refused the permit admits a probe.

@@ -15,6 +15,15 @@ func (b *Breaker) Succeed(p Permit, now time.Duration, slow bool) {
 
 // Record reports a call that ended at the instant now.
 func (b *Breaker) Record(p Permit, now time.Duration, failed, slow bool) {
+	b.record(p, now, failed, slow, false)
+}
+
+// RecordDoubtful is Record for a failure that may not have been the backend's.
+func (b *Breaker) RecordDoubtful(p Permit, now time.Duration, slow bool) {
+	b.record(p, now, true, slow, true)
+}
+
+func (b *Breaker) record(p Permit, now time.Duration, failed, slow, doubtful bool) {
 	ph := p.phase
 	if ph.state == Disabled || !failed && !slow && ph.tally.add(now) {
 		return
@@ -33,7 +42,13 @@ func (b *Breaker) Record(p Permit, now time.Duration, failed, slow bool) {
 		ph.consecutive = 0
 	}
 	counts, consecutive, trip := ph.window.Counts(second(now)), ph.consecutive, b.config.Trip
+	if failed {
+		ph.countCertain(counts, doubtful)
+	}
 	change := b.judge(ph, counts, now)
+	if change.To == Open && ph.doubts(b.config, counts) {
+		b.phase.Load().inDoubt.Store(true)
+	}
 	if change.From != change.To {
 		b.spread(false)
 	}
@@ -64,9 +79,8 @@ func (b *Breaker) judge(ph *phase, counts window.Counts, now time.Duration) Chan
 		ph.announced.FailureRate = ph.announced.FailureRate || failing
 		ph.announced.TooSlow = ph.announced.TooSlow || slow
 		ph.reopen(config, counts)
-	case failing || slow || config.Consecutive > 0 && ph.consecutive >= config.Consecutive:
+	case failing || slow || ph.streaks(config):
 		change = b.enter(Open, now)
-		b.phase.Load().inDoubt.Store(ph.inDoubt.Load())
 	case ph.state == HalfOpen && counts.Calls >= ph.minimum:
 		change = b.enter(Closed, now)
 	default:
@@ -74,6 +88,33 @@ func (b *Breaker) judge(ph *phase, counts window.Counts, now time.Duration) Chan
 	}
 	change.FailureRate, change.TooSlow = failing, slow
 	return change
+}
+
+// countCertain follows a failure, which is among the counts.
+func (ph *phase) countCertain(counts window.Counts, doubtful bool) {
+	ph.certain, ph.certainInARow = min(ph.certain, counts.Failed-1), min(ph.certainInARow, ph.consecutive-1)
+	if !doubtful {
+		ph.certain++
+		ph.certainInARow++
+	}
+}
+
+// doubts reports whether most of the failures that have opened the breaker were doubtful. Probes
+// cast no doubt on an opening that had none.
+func (ph *phase) doubts(config *Config, counts window.Counts) bool {
+	failing, slow := ph.exceeds(config, counts)
+	switch {
+	case slow, ph.state == HalfOpen && !ph.inDoubt.Load():
+		return false
+	case ph.streaks(config) && 2*ph.certainInARow >= ph.consecutive:
+		return false
+	}
+	return !failing || 2*ph.certain < counts.Failed
+}
+
+// streaks reports whether the consecutive failures are enough to open the breaker.
+func (ph *phase) streaks(config *Config) bool {
+	return config.Consecutive > 0 && ph.consecutive >= config.Consecutive
 }
 
 // exceeds reports which thresholds the counts reach.

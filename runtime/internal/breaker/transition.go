@@ -100,6 +100,7 @@ func (b *Breaker) begin(to State, now, wait time.Duration) Change {
 		b.openWaits.Next(config.Wait, 0)
 	case HalfOpen:
 		ph.window, ph.minimum = window.New(false, config.Probes, 0), min(config.Minimum, config.Probes)
+		ph.inDoubt.Store(old.inDoubt.Load())
 	case Closed, MetricsOnly:
 		ph.sizeWindow(config, now)
 		fallthrough

@@ -59,8 +59,6 @@ type History struct {
 	// awaited is the patience of the most patient caller who has come during the trial. It counts
 	// until the instant awaitedUntil.
 	awaited, awaitedUntil time.Duration
-	// longestTried is the most time that a call has run out of, or that GiveTurn has been given.
-	longestTried time.Duration
 	// usual is the time that was enough for the backend at the measurement before the last, or 0. The
 	// last gave nextUsual, and another is due at the instant usualDue.
 	usual, nextUsual, usualDue time.Duration
@@ -145,6 +143,13 @@ func (h *History) TooNewFor(had time.Duration) bool {
 	return h.calls < manyCalls && !MorePatient(h.mostPatient, had)
 }
 
+// UsuallyEnough reports whether the backend is known to have answered within d before any present trouble.
+func (h *History) UsuallyEnough(d time.Duration) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.usual > 0 && d >= h.usual
+}
+
 // Settled reports whether the history has no use for Begin and Failed.
 func (h *History) Settled() bool { return h.settled.Load() }
 
@@ -184,17 +189,12 @@ func (h *History) Refused(now, allowed time.Duration) {
 	}
 }
 
-// GiveTurn reports whether a caller who allows so much time is clearly more patient than all who have
-// failed to get an answer. If so, the trial starts again with that call.
-func (h *History) GiveTurn(now, allowed time.Duration) bool {
+// RestartTrial begins the trial again at the instant now, so that a patient call is awaited once it begins.
+func (h *History) RestartTrial(now time.Duration) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if !MorePatient(allowed, h.longestTried) {
-		return false
-	}
-	h.longestTried, h.trialEnd = allowed, now+trial
-	h.await(now, allowed, min(now+allowed, h.trialEnd))
-	return true
+	h.trialEnd = now + trial
+	h.settled.Store(false)
 }
 
 // Failed notes a call that failed in time, and so is no longer awaited.
@@ -224,7 +224,6 @@ func (h *History) TimedOut(now, had time.Duration) Blame {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.calls = min(h.calls+1, manyCalls)
-	h.longestTried = max(h.longestTried, had)
 	t, onTrial := h.timeouts.Load(), now < h.trialEnd
 	if t == nil {
 		if t = new(timeouts); tooShort || !onTrial {
