@@ -3,6 +3,8 @@ package resil
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -62,17 +64,9 @@ func (s *limiterSpec) create(id identity) instance {
 
 func (s *limiterSpec) update(in instance) {
 	rl := in.(*RateLimiter)
-	former := rl.shared.current.Load()
-	leavesStore := former != nil && !s.shared
-	if leavesStore {
-		rl.carryFromStore(*former, &rl.local)
-	}
 	rl.spec.Store(s)
-	rl.share(s)
-	if leavesStore {
-		rl.carryFromStore(*former, &rl.local) // Calls went to the store for as long as they could see the link.
-	}
 	rl.local.Configure(s.rate, rl.clock.Now())
+	rl.share(s)
 	rl.updateKeys()
 }
 
@@ -115,6 +109,9 @@ type RateLimiter struct {
 	// waiting counts the calls that sleep for local permits, those of keys included.
 	waiting  atomic.Int32
 	refusals timedRefusals
+	// moving is held while a count moves between local permits and the store, and while a key is added.
+	// The side that has the count stops giving before the other starts, and sends its calls there.
+	moving sync.Mutex
 	identity
 }
 
@@ -133,7 +130,7 @@ func (rl *RateLimiter) Acquire(ctx context.Context, permits int64) error {
 		return err
 	}
 	rl.group.scope.use()
-	return rl.acquire(ctx, new(frame), rl.ownAccount(), permits)
+	return rl.acquire(ctx, new(frame), rl.ownAccount(), permits, 0)
 }
 
 // Metrics reads the balance.
@@ -168,7 +165,7 @@ func (rl *RateLimiter) admit(ctx context.Context, f *frame, m *member, permits i
 	case m.key != "":
 		return rl.acquireForKey(ctx, f, m, permits)
 	}
-	return rl.acquire(ctx, f, rl.ownAccount(), permits)
+	return rl.acquire(ctx, f, rl.ownAccount(), permits, 0)
 }
 
 // An account is what a call draws on: the limiter itself, or one of its keys.
@@ -182,14 +179,14 @@ func (rl *RateLimiter) ownAccount() account {
 	return account{rl.identity, rl.ownPermits(), rl.spec.Load()}
 }
 
-// acquire is the whole way to permits.
-func (rl *RateLimiter) acquire(ctx context.Context, f *frame, a account, permits int64) error {
+// acquire is the whole way to permits, for a call that has already waited so long for them.
+func (rl *RateLimiter) acquire(ctx context.Context, f *frame, a account, permits int64, waited time.Duration) error {
 	if a.spec.neverHas(permits) {
 		err := a.refuse(ctx, f, EventFailedAcquire)
 		f.origin = fromBarrier
 		return fmt.Errorf("%w: the call needs %d permits and a period has %d, so it can never pass", err, permits, a.spec.rate.Limit)
 	}
-	maxWait := f.patience(a.spec.maxWait)
+	maxWait := f.patience(max(a.spec.maxWait-waited, 0))
 	if rl.group.core.drain.begun.Load() {
 		maxWait = 0
 	}
@@ -198,10 +195,13 @@ func (rl *RateLimiter) acquire(ctx context.Context, f *frame, a account, permits
 		maxWait = max(min(maxWait, deadline.Remaining(ctx)-1), 0)
 	}
 	if a.shared != nil {
-		return rl.acquireShared(ctx, f, a, permits, maxWait)
+		return rl.acquireShared(ctx, f, a, permits, maxWait, waited)
 	}
 	reservation, ok := a.local.Reserve(rl.clock, permits, maxWait)
 	if !ok {
+		if reservation.Wait == limiter.HandedOver {
+			return rl.followCount(ctx, f, a, permits, waited)
+		}
 		return rl.refuseFor(ctx, f, a, reservation.Wait)
 	}
 	if reservation.Wait > 0 && rl.group.core.rehearsal != nil {
@@ -220,7 +220,7 @@ func (rl *RateLimiter) acquire(ctx context.Context, f *frame, a account, permits
 	return nil
 }
 
-func (rl *RateLimiter) acquireShared(ctx context.Context, f *frame, a account, permits int64, maxWait time.Duration) error {
+func (rl *RateLimiter) acquireShared(ctx context.Context, f *frame, a account, permits int64, maxWait, waited time.Duration) error {
 	asking := ctx
 	if f.role == lateFallback {
 		asking = context.WithoutCancel(ctx) // maxWait is 0, and the store bounds its own round trip.
@@ -228,6 +228,8 @@ func (rl *RateLimiter) acquireShared(ctx context.Context, f *frame, a account, p
 	wait, ok, err := a.shared.Acquire(asking, permits, maxWait, &rl.group.core.drain)
 	f.time.passed()
 	switch {
+	case err == fs.ErrClosed: //nolint:errorlint // A link that has handed its count over says just this.
+		return rl.followCount(ctx, f, a, permits, waited+wait)
 	case err != nil:
 		return a.interrupted(ctx, f)
 	case !ok:
@@ -235,6 +237,17 @@ func (rl *RateLimiter) acquireShared(ctx context.Context, f *frame, a account, p
 	}
 	a.emit(ctx, Event{Type: EventSuccessfulAcquire, Duration: wait})
 	return nil
+}
+
+// followCount is acquire for a call whose account has given its count away in a reload.
+func (rl *RateLimiter) followCount(ctx context.Context, f *frame, a account, permits int64, waited time.Duration) error {
+	if a.perKey {
+		return rl.placeAndAcquire(ctx, f, a.key, a.spec, permits, waited)
+	}
+	rl.moving.Lock()
+	a = rl.ownAccount()
+	rl.moving.Unlock()
+	return rl.acquire(ctx, f, a, permits, waited)
 }
 
 // refuseFor refuses a call whose permits would come after wait.

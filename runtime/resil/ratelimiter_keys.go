@@ -64,37 +64,51 @@ func (rl *RateLimiter) acquireForKey(ctx context.Context, f *frame, m *member, p
 		return id.refuse(ctx, f, EventFailedAcquire) // A key that gets nothing needs no room.
 	}
 	if spec.shared {
-		if e := rl.sharedKeys.pin(key, spec); e != nil {
+		if e := rl.sharedKeys.Pin(key); e != nil {
 			defer rl.sharedKeys.Unpin(e)
-			return rl.acquire(ctx, f, account{rl.group.identityOf(e.Key), permitSource{shared: e.Value}, spec}, permits)
+			return rl.acquire(ctx, f, rl.sharedAccount(e, spec), permits, 0)
 		}
-	} else if e := rl.pinLocal(key); e != nil {
+	} else if e := rl.localKeys.Pin(key); e != nil {
 		defer rl.localKeys.Unpin(e)
-		if rl.sharedKeys != nil {
-			defer rl.sharedKeys.moveIn(e) // A reload may overtake this call.
-		}
-		return rl.acquire(ctx, f, account{rl.group.identityOf(e.Key), permitSource{local: &e.Value.Limiter}, spec}, permits)
+		return rl.acquire(ctx, f, rl.localAccount(e, spec), permits, 0)
+	}
+	return rl.placeAndAcquire(ctx, f, key, spec, permits, 0)
+}
+
+func (rl *RateLimiter) localAccount(e *localKey, spec *limiterSpec) account {
+	return account{rl.group.identityOf(e.Key), permitSource{local: &e.Value.Limiter}, spec}
+}
+
+func (rl *RateLimiter) sharedAccount(e *sharedKey, spec *limiterSpec) account {
+	return account{rl.group.identityOf(e.Key), permitSource{shared: e.Value}, spec}
+}
+
+// placeAndAcquire is acquire for a key that is new, or whose count is moving.
+func (rl *RateLimiter) placeAndAcquire(ctx context.Context, f *frame, key string, spec *limiterSpec, permits int64, waited time.Duration) error {
+	switch local, shared := rl.placeKey(key); {
+	case shared != nil:
+		defer rl.sharedKeys.Unpin(shared)
+		return rl.acquire(ctx, f, rl.sharedAccount(shared, spec), permits, waited)
+	case local != nil:
+		defer rl.localKeys.Unpin(local)
+		return rl.acquire(ctx, f, rl.localAccount(local, spec), permits, waited)
 	}
 	return rl.group.refuseKey(ctx, f, key, EventFailedAcquire)
 }
 
-// pinLocal returns the key's entry, which it adds if need be, or nil if there is no room.
-func (rl *RateLimiter) pinLocal(key string) *localKey {
-	if e := rl.localKeys.Pin(key); e != nil {
-		return e
-	}
-	var former *sharedKey // A call can come before a reload has moved its key.
+// placeKey pins the key's entry in the table that its settings name. It adds the entry if need be, and
+// moves the count there from the other table. It returns no entry if there is no room.
+func (rl *RateLimiter) placeKey(key string) (*localKey, *sharedKey) {
 	if rl.sharedKeys != nil {
-		former = rl.sharedKeys.Get(key)
+		return rl.sharedKeys.place(key)
 	}
-	return rl.localKeys.Add(key, rl.group.spec().room, func() *localKey {
-		e := keyed.WithOwnKey[keyPermits](key)
-		e.Value.Init(rl.specOf(key).rate, rl.clock.Now())
-		if former != nil {
-			rl.carryFromStore(former.Value, &e.Value.Limiter)
-		}
-		return e
-	})
+	return rl.localKeys.Add(key, rl.group.spec().room, func() *localKey { return rl.newLocalKey(key) }), nil
+}
+
+func (rl *RateLimiter) newLocalKey(key string) *localKey {
+	e := keyed.WithOwnKey[keyPermits](key)
+	e.Value.Init(rl.specOf(key).rate, rl.clock.Now())
+	return e
 }
 
 // updateKeys applies new settings.

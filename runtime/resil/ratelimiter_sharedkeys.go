@@ -14,14 +14,12 @@ type sharedKey = keyed.Entry[string, share.Limiter]
 // sharedKeys holds the links of a limiter's keys to the store. It is an interface so that only a
 // program that calls WithStore links the code of another table.
 type sharedKeys interface {
-	// pin returns the key's entry for a call that began under the given settings. It adds the entry if
-	// need be, and returns nil if there is no room.
-	pin(key string, spec *limiterSpec) *sharedKey
+	// place is placeKey for a limiter that has a store.
+	place(key string) (*localKey, *sharedKey)
+	Pin(key string) *sharedKey
 	Unpin(*sharedKey)
-	Get(key string) *sharedKey
 	// configure applies new settings, and moves keys with their counts to the store or from it.
 	configure()
-	moveIn(*localKey)
 	Len() int
 	Entries() []*sharedKey
 }
@@ -41,67 +39,100 @@ func newSharedKeyTable(rl *RateLimiter) sharedKeys {
 	return t
 }
 
-func (t *sharedKeyTable) pin(key string, spec *limiterSpec) *sharedKey {
-	if e := t.Pin(key); e != nil {
-		return e
+func (t *sharedKeyTable) place(key string) (*localKey, *sharedKey) {
+	rl := t.limiter
+	rl.moving.Lock()
+	defer rl.moving.Unlock()
+	if spec := rl.specOf(key); spec.usesStore() {
+		return nil, t.moveIn(key, spec)
 	}
-	g, former := t.limiter.group, t.limiter.localKeys.Get(key) // A call can come before a reload has moved its key.
-	return t.Add(key, g.spec().room, func() *sharedKey {
-		if latest := t.limiter.specOf(key); latest.usesStore() {
+	return t.moveOut(key), nil
+}
+
+// moveIn pins a key's link to the store, and gives it the count of the key's local permits.
+func (t *sharedKeyTable) moveIn(key string, spec *limiterSpec) *sharedKey {
+	rl, g := t.limiter, t.limiter.group
+	former := rl.localKeys.Get(key)
+	carry := func(to *sharedKey) {
+		var spent share.Spent
+		if former != nil {
+			spent = former.Value.HandOver(rl.clock.Now())
+		}
+		takeOver(to.Value, spent)
+	}
+	e := t.Add(key, g.spec().room, func() *sharedKey {
+		if latest := rl.specOf(key); latest.usesStore() {
 			spec = latest
 		}
 		// The link keeps the key, which therefore must not lie inside the entry: that could never be freed.
 		e := &sharedKey{Key: strings.Clone(key)}
 		e.Value = g.core.store.Limiter(new(g.identityOf(e.Key)).inStore(), spec.sharedRate())
-		if former != nil {
-			t.limiter.carryToStore(&former.Value.Limiter, e.Value)
-		}
+		carry(e) // before any call can find it
 		if g.scope != g.core.scopes.root {
 			runtime.AddCleanup(e, share.Limiter.Close, e.Value) // Nobody closes a scope.
 		}
 		return e
 	})
-}
-
-func (t *sharedKeyTable) configure() {
-	var unwanted []*sharedKey
-	t.Update(func(e *sharedKey) {
-		if spec := t.limiter.specOf(e.Key); spec.usesStore() {
-			e.Value.Configure(spec.sharedRate())
-		} else {
-			unwanted = append(unwanted, e)
-		}
-	})
-	for _, e := range unwanted {
-		t.moveOut(e)
-	}
-	if t.limiter.spec.Load().shared {
-		for _, local := range t.limiter.localKeys.Entries() {
-			t.moveIn(local)
+	if e != nil {
+		carry(e) // An entry that was pinned when it handed over is still in its table.
+		if former != nil {
+			rl.localKeys.Delete(key)
 		}
 	}
-}
-
-// moveIn replaces a key's local permits with a link to the store, if its settings say so.
-func (t *sharedKeyTable) moveIn(local *localKey) {
-	rl := t.limiter
-	if spec := rl.specOf(local.Key); spec.usesStore() {
-		if e := t.pin(local.Key, spec); e != nil {
-			rl.carryToStore(&local.Value.Limiter, e.Value) // The link may be older than the last local call.
-			t.Unpin(e)
-			rl.localKeys.Delete(local.Key)
-		}
-	}
+	return e
 }
 
 // moveOut is the reverse of moveIn.
-func (t *sharedKeyTable) moveOut(e *sharedKey) {
-	rl := t.limiter
-	if rl.specOf(e.Key).rate.Limit > 0 && !e.Value.Idle() {
-		if local := rl.pinLocal(e.Key); local != nil {
-			rl.carryFromStore(e.Value, &local.Value.Limiter) // The entry may be older than the last shared call.
-			rl.localKeys.Unpin(local)
+func (t *sharedKeyTable) moveOut(key string) *localKey {
+	rl, former := t.limiter, t.Get(key)
+	carry := func(to *localKey) {
+		var left share.Remainder
+		if former != nil {
+			left = handOver(former.Value)
+		}
+		to.Value.TakeOver(left, rl.clock.Now())
+	}
+	e := rl.localKeys.Add(key, rl.group.spec().room, func() *localKey {
+		e := rl.newLocalKey(key)
+		if former != nil {
+			e.Value.HandOver(rl.clock.Now()) // The link has the count.
+			carry(e)
+		}
+		return e
+	})
+	if e != nil {
+		carry(e)
+		if former != nil {
+			t.Delete(key)
 		}
 	}
-	t.Delete(e.Key)
+	return e
+}
+
+func (t *sharedKeyTable) configure() {
+	rl := t.limiter
+	var misplaced []string
+	t.Update(func(e *sharedKey) {
+		if spec := rl.specOf(e.Key); spec.usesStore() {
+			e.Value.Configure(spec.sharedRate())
+		} else {
+			misplaced = append(misplaced, e.Key)
+		}
+	})
+	if rl.spec.Load().shared {
+		for _, e := range rl.localKeys.Entries() {
+			if rl.specOf(e.Key).usesStore() {
+				misplaced = append(misplaced, e.Key)
+			}
+		}
+	}
+	for _, key := range misplaced {
+		if rl.specOf(key).rate.Limit == 0 {
+			t.Delete(key)
+		} else if local, shared := t.place(key); local != nil {
+			rl.localKeys.Unpin(local)
+		} else if shared != nil {
+			t.Unpin(shared)
+		}
+	}
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/resilgen/resilgen/internal/settings"
 	"github.com/resilgen/resilgen/runtime/internal/adapter/share"
-	"github.com/resilgen/resilgen/runtime/internal/limiter"
 )
 
 // Store shares rate limits and breaker states among the replicas of a program. Package resilredis
@@ -107,31 +106,35 @@ func (s *limiterSpec) sharedRate() share.Rate {
 	return share.Rate{Limit: s.rate.Limit, Period: s.rate.Period, LocalShare: s.localShare}
 }
 
-// share ties the permits of calls without a key to the store, if s says so.
+// share moves the count of calls without a key to the store or from it, as s says.
 func (rl *RateLimiter) share(s *limiterSpec) {
+	rl.moving.Lock()
+	defer rl.moving.Unlock()
+	if shared := rl.shared.current.Load(); shared != nil && s.usesStore() {
+		(*shared).Configure(s.sharedRate())
+	} else if shared != nil {
+		rl.local.TakeOver(handOver(*shared), rl.clock.Now())
+	}
 	rl.shared.set(rl.group, s.usesStore(), func() share.Limiter {
 		shared := rl.group.core.store.Limiter(rl.inStore(), s.sharedRate())
-		rl.carryToStore(&rl.local, shared)
+		takeOver(shared, rl.local.HandOver(rl.clock.Now()))
 		return shared
 	})
-	if shared := rl.shared.current.Load(); shared != nil {
-		(*shared).Configure(s.sharedRate())
-		rl.carryToStore(&rl.local, *shared) // Calls took local permits until they could see the link.
+}
+
+// takeOver has the store count what was spent locally, so that a change of store gives no second allowance.
+func takeOver(shared share.Limiter, spent share.Spent) {
+	if store, ok := shared.(share.Handover); ok {
+		store.TakeOver(spent)
 	}
 }
 
-// carryToStore has the store count what was spent locally, so that a change of store gives no second allowance.
-func (rl *RateLimiter) carryToStore(local *limiter.Limiter, shared share.Limiter) {
+// handOver is the reverse of takeOver.
+func handOver(shared share.Limiter) share.Remainder {
 	if store, ok := shared.(share.Handover); ok {
-		store.TakeOver(local.HandOver(rl.clock.Now()))
+		return store.HandOver()
 	}
-}
-
-// carryFromStore is the reverse of carryToStore.
-func (rl *RateLimiter) carryFromStore(shared share.Limiter, local *limiter.Limiter) {
-	if store, ok := shared.(share.Handover); ok {
-		local.TakeOver(store.HandOver(), rl.clock.Now())
-	}
+	return share.Remainder{}
 }
 
 func (cb *CircuitBreaker) share(s *breakerSpec) {

@@ -5,6 +5,7 @@ import (
 	_ "embed" // for the script
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -44,6 +45,7 @@ type draw struct {
 	requests []*request
 	sent     time.Duration
 	reported unreported
+	turn     turn
 }
 
 // enqueue adds a request to the limiter's next draw.
@@ -52,7 +54,6 @@ func (l *sharedLimiter) enqueue(s *shard, n int64, latest time.Duration) *reques
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	st := l.ownState()
-	st.asked += n
 	if !st.scheduled {
 		st.scheduled = s.schedule(l)
 	}
@@ -69,7 +70,6 @@ func (l *sharedLimiter) respond(r *request, a answer) {
 	if r.abandoned && a.decision == granted {
 		l.addSpare(a.grant)
 	}
-	l.ownState().asked -= r.permits
 	r.answer = a
 	close(r.done)
 }
@@ -96,12 +96,13 @@ func (l *sharedLimiter) takeBatch(mode mode, crowded bool) (draw, []any) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.limiters().clock.Now()
-	st, d := l.ownState(), draw{limiter: l, sent: now}
+	st := l.ownState()
+	d := draw{limiter: l, sent: now, turn: st.turn}
 	var calls []any
 	for _, r := range st.requests {
 		if r.permits > 0 {
 			a, ok := answer{decision: undecided}, true
-			if !r.abandoned && mode != alone {
+			if !r.abandoned && mode != alone && !st.turn.handedOver() {
 				a, ok = l.answerLocally(r.permits, now, r.latest)
 			}
 			if !ok && crowded && now-r.latest > l.limiters().backgroundTimeout() {
@@ -123,10 +124,15 @@ func (l *sharedLimiter) takeBatch(mode mode, crowded bool) (draw, []any) {
 	if l.serverTime(now) < st.local.unreported.until {
 		d.reported = st.local.unreported
 	}
+	spare := l.spareWanted(now, d.requests[0].permits)
+	if n := l.reservedAt(l.serverTime(now)); n > 0 { // Their calls are waiting already, so they go first.
+		d.requests = slices.Insert(d.requests, 0, &request{permits: n, done: make(chan struct{})})
+		calls = append([]any{n, int64(toMicros(never))}, calls...)
+	}
 	return d, append([]any{
 		l.rate().limit, int64(l.rate().period),
 		int64(l.born), int64(st.lastSeen.start), int64(st.lastSeen.end), st.lastSeen.limit, st.lastSeen.used,
-		d.reported.permits, l.spareWanted(now, d.requests[0].permits),
+		d.reported.permits, spare,
 	}, calls...)
 }
 
@@ -145,11 +151,15 @@ func (l *sharedLimiter) spareWanted(now time.Duration, n int64) int64 {
 
 // leaveUndecided leaves the calls of a draw that failed to the local share.
 func (d draw) leaveUndecided() {
-	l := d.limiter
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	d.limiter.mu.Lock()
+	defer d.limiter.mu.Unlock()
+	d.respondUndecided()
+}
+
+// respondUndecided has the draw's calls start over. The limiter's mu is held.
+func (d draw) respondUndecided() {
 	for _, r := range d.requests {
-		l.respond(r, answer{decision: undecided})
+		d.limiter.respond(r, answer{decision: undecided})
 	}
 }
 
@@ -170,8 +180,15 @@ func (d draw) applyReply(s *shard, reply []int64) error {
 	now, serverNow := l.limiters().clock.Now(), micros(reply[0])
 	l.born, st.lastSeen = micros(reply[1]), ledger{micros(reply[2]), micros(reply[3]), reply[4], reply[5]}
 	st.offset, st.slack = serverNow-toMicros(now), toMicros(now-d.sent)+1
+	if d.turn != st.turn {
+		d.respondUndecided()
+		return nil
+	}
 	if st.local.unreported.until == d.reported.until {
 		st.local.unreported.permits -= d.reported.permits
+	}
+	if !lost {
+		st.local.carried, st.local.reserved = ledger{}, 0
 	}
 	// The server read its clock at some instant between d.sent and now.
 	grantOf := func(start, end micros, permits int64) grant {

@@ -1,6 +1,7 @@
 package resilredis_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"sync"
@@ -133,16 +134,113 @@ func TestSpentKeysGetNothingDuringASwitch(t *testing.T) {
 
 func TestACallThatWaitsForRedisDuringASwitchIsCounted(t *testing.T) {
 	withAndWithoutKeys(t, func(t *testing.T, limiter resil.Policy) {
-		client := connect(t, start(t).Addr)
-		draws, switched := countScripts(client, "resil:v1:limiter:"), make(chan struct{})
-		draws.before = func() { <-switched }
-		r := replicaOn(t, client)
+		r, draws, release := heldReplica(t)
 		p := r.pipeline("api", limiter)
 		first := make(chan int)
 		go func() { first <- passed(t, p, 1) }()
 		eventually(t, "the call has asked", func() bool { return draws.begun.Load() > 0 })
 		r.reloadLimiter("store=local")
-		close(switched)
+		release()
 		equal(t, "calls", <-first+passed(t, p, 10), 3)
 	}, "limitForPeriod=3", "store=redis", onePeriod, noWait)
+}
+
+// overtaken runs a function when a limiter, which has found its account, asks how long the call may wait.
+type overtaken struct {
+	context.Context //nolint:containedctx // It is one.
+	meanwhile       func()
+}
+
+func (c overtaken) Deadline() (time.Time, bool) {
+	c.meanwhile()
+	return c.Context.Deadline()
+}
+
+func TestACallThatASwitchOvertakesAsksAgain(t *testing.T) {
+	for from, to := range map[string]string{"store=local": "store=redis", "store=redis": "store=local"} {
+		for spent := 2; spent <= 3; spent++ {
+			t.Run(fmt.Sprint(from, ", ", spent, " spent"), func(t *testing.T) {
+				withAndWithoutKeys(t, func(t *testing.T, limiter resil.Policy) {
+					r := newReplica(t, start(t).Addr)
+					r.Subscribe(func(context.Context, resil.Event) {}, resil.EventSuccessfulAcquire) // No call takes the quick way.
+					r.reloadLimiter(from)
+					p, total := r.pipeline("api", limiter), 0
+					ctx := overtaken{t.Context(), sync.OnceFunc(func() {
+						r.reloadLimiter(to)
+						total = passed(t, p, spent)
+					})}
+					equal(t, "the call passed", call(ctx, p, resil.Key("k", "a")) == nil, spent < 3)
+					equal(t, "calls meanwhile", total, spent)
+					equal(t, "later calls", passed(t, p, 3), 0)
+				}, "limitForPeriod=3", onePeriod, "timeoutDuration=1ms")
+			})
+		}
+	}
+}
+
+// heldReplica returns a replica whose draws wait until release is called.
+func heldReplica(t *testing.T) (r *replica, draws *scripts, release func()) {
+	client, released := connect(t, start(t).Addr), make(chan struct{})
+	draws = countScripts(client, "resil:v1:limiter:")
+	draws.before = func() { <-released }
+	r, release = replicaOn(t, client), sync.OnceFunc(func() { close(released) })
+	t.Cleanup(release)
+	return r, draws, release
+}
+
+func TestAGrantIsNoGoodAfterASwitchAndBack(t *testing.T) {
+	withAndWithoutKeys(t, func(t *testing.T, limiter resil.Policy) {
+		r, draws, release := heldReplica(t)
+		p := r.pipeline("api", limiter)
+		first := make(chan int)
+		go func() { first <- passed(t, p, 1) }()
+		eventually(t, "the call has asked", func() bool { return draws.begun.Load() > 0 })
+		r.reloadLimiter("store=local")
+		local := passed(t, p, 10)
+		r.reloadLimiter("store=redis")
+		release()
+		equal(t, "calls", <-first+local+passed(t, p, 10), 3)
+	}, "limitForPeriod=3", "store=redis", onePeriod, noWait)
+}
+
+func TestACallThatAsksRedisForALaterPeriodDuringASwitchIsCounted(t *testing.T) {
+	r, draws, release := heldReplica(t)
+	rl := r.limiter("limitForPeriod=2", onePeriod, "timeoutDuration=480000h")
+	go func() { _ = rl.Acquire(t.Context(), 3) }()
+	eventually(t, "the call has asked", func() bool { return draws.begun.Load() > 0 })
+	r.reloadLimiter("store=local")
+	release()
+	eventually(t, "the call waits for a local permit", func() bool { return rl.Metrics().WaitingCalls == 1 })
+	equal(t, "the balance", rl.Metrics().AvailablePermits, -1)
+}
+
+func TestALinkThatHasNotHeardFromRedisKeepsTheCount(t *testing.T) {
+	withAndWithoutKeys(t, func(t *testing.T, limiter resil.Policy) {
+		link := newProxy(t, start(t).Addr)
+		r := newReplica(t, link.addr)
+		p := r.pipeline("api", limiter)
+		equal(t, "shared calls", passed(t, p, 6), 6)
+		r.reloadLimiter("store=local")
+		link.setDown(true)
+		r.reloadLimiter("store=redis", "localShare=50")
+		equal(t, "calls on half of what is left", passed(t, p, 10), 2)
+		r.reloadLimiter("store=local")
+		equal(t, "local calls", passed(t, p, 10), 2)
+	}, "limitForPeriod=10", "store=redis", onePeriod, noWait)
+}
+
+func TestRedisCountsAReservationOnceItIsBack(t *testing.T) {
+	link := newProxy(t, start(t).Addr)
+	link.setDown(true)
+	r := newReplica(t, link.addr)
+	r.pipeline("api", resil.UseRateLimiter("limitForPeriod=2", onePeriod, "timeoutDuration=480000h"))
+	rl, err := r.RateLimiter("api")
+	check(t, err)
+	go func() { _ = rl.Acquire(t.Context(), 3) }()
+	eventually(t, "the call waits", func() bool { return rl.Metrics().WaitingCalls == 1 })
+	r.reloadLimiter("store=redis")
+	awaitLoss(t, r)
+	link.setDown(false)
+	awaitRecovery(t, r)
+	equal(t, "the balance", rl.Metrics().AvailablePermits, -1)
 }

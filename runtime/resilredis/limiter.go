@@ -93,12 +93,19 @@ func (l *sharedLimiter) Acquire(ctx context.Context, n int64, maxWait time.Durat
 	now := l.limiters().clock.Now()
 	latest := now + maxWait
 	var waited time.Duration
+	var asked turn // that of the local share's permits
 	// Each pass reads the health anew, so that a call that has waited for the local share is counted
 	// by a Redis that has come back meanwhile.
 	for hasShare := false; ; now = l.limiters().clock.Now() {
 		l.mu.Lock()
+		current := l.state().turn
+		if current.handedOver() {
+			l.mu.Unlock()
+			return now - (latest - maxWait), false, errHandedOver
+		}
 		a, ok := l.answerLocally(n, now, latest)
 		l.mu.Unlock()
+		hasShare, asked = hasShare && asked == current, current
 		if !ok {
 			s := l.shard()
 			h := s.health.Load()
@@ -108,14 +115,16 @@ func (l *sharedLimiter) Acquire(ctx context.Context, n int64, maxWait time.Durat
 					return r.wait, false, nil
 				}
 				if err := l.sleep(ctx, sleeper, r.wait); err != nil {
-					l.returnShare(r, n)
+					l.returnShare(r, n, asked)
 					return 0, false, err
 				}
 				hasShare, waited = r.decision == granted, waited+r.wait
 				continue
 			}
 			if h.mode == alone {
-				l.noteUsedAlone(n, now)
+				if !l.useAlone(n, now, asked) {
+					continue
+				}
 				return waited, true, nil
 			}
 			var err error
@@ -216,8 +225,8 @@ func (l *sharedLimiter) remembers() (hasCount, hasUnreported bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := l.serverTime(l.limiters().clock.Now())
-	unreported := l.state().local.unreported
-	return now < l.lastSeen().end, unreported.permits > 0 && now < unreported.until
+	local := &l.state().local
+	return now < max(l.lastSeen().end, local.carried.end), local.unreported.permits > 0 && now < local.unreported.until || l.reservedAt(now) > 0
 }
 
 // Idle implements share.Limiter.

@@ -25,6 +25,10 @@ type localShare struct {
 	outage     int64 // the number of the outage that the ledger belongs to
 	ledger     ledger
 	unreported unreported
+	// carried is the whole count from when the limiter takes over until Redis answers it, and reserved
+	// the permits of later periods in it that Redis must count.
+	carried  ledger
+	reserved int64
 }
 
 // unreported is permits used alone, which Redis must count if it is back before their period ends.
@@ -104,11 +108,14 @@ func (l *sharedLimiter) needsShare(h *health, now time.Duration) bool {
 }
 
 // knownAt returns the ledger that Redis last gave, as it is at the given time, with the permits that have been
-// used alone since. It also returns their number. l.mu is held.
+// used alone since, or else the one that was carried here. It also returns the number of those permits. l.mu is held.
 func (l *sharedLimiter) knownAt(at micros) (known ledger, uncounted int64) {
 	known = l.lastSeen().at(at, l.rate())
 	if alone := l.state().local.unreported; at < alone.until && known.start <= at {
 		known.used, uncounted = min(known.used+alone.permits, known.limit), alone.permits
+	}
+	if carried := l.state().local.carried; at < carried.end {
+		known = carried
 	}
 	return known, uncounted
 }
@@ -150,23 +157,35 @@ func (l *sharedLimiter) takeShare(h *health, n int64, now, latest time.Duration)
 }
 
 // returnShare undoes takeShare, unless another call has reserved in a later period.
-func (l *sharedLimiter) returnShare(r shareAnswer, n int64) {
+func (l *sharedLimiter) returnShare(r shareAnswer, n int64, asked turn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if local := l.ownShare(); r.decision == granted && local.ledger.start == r.after.start {
+	if local := l.ownShare(); r.decision == granted && l.state().turn == asked && local.ledger.start == r.after.start {
 		local.ledger.used = max(local.ledger.used-min(n, r.after.used), 0)
 	}
 }
 
-// noteUsedAlone adds to the permits that Redis has not counted.
-func (l *sharedLimiter) noteUsedAlone(n int64, now time.Duration) {
+// useAlone lets a call use the permits that it has from the local share, unless their turn is over.
+func (l *sharedLimiter) useAlone(n int64, now time.Duration, asked turn) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	local := l.ownShare()
-	if at := l.serverTime(now); at >= local.unreported.until {
+	if l.state().turn != asked {
+		return false
+	}
+	l.noteUsedAlone(n, now)
+	return true
+}
+
+// noteUsedAlone adds to the permits that Redis has not counted. l.mu is held.
+func (l *sharedLimiter) noteUsedAlone(n int64, now time.Duration) {
+	local, at := l.ownShare(), l.serverTime(now)
+	if at >= local.unreported.until {
 		local.unreported = unreported{until: l.rate().open(at).end}
 	}
 	local.unreported.permits += n
+	if at < local.carried.end {
+		local.carried, _ = local.carried.take(n, at, l.rate())
+	}
 }
 
 // shareStatus describes the local share, as far as it is earned. l.mu is held.

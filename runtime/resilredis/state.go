@@ -27,7 +27,6 @@ type state struct {
 	scheduled bool       // the limiter is in a send queue, or has a draw under way
 	waiting   int        // calls that sleep
 	requests  []*request // those that wait for the next draw
-	asked     int64      // the permits of all requests that have no answer yet
 	spare     []grant    // permits that Redis has counted and no call has used, sorted by period
 
 	givenSinceDraw int64
@@ -44,7 +43,8 @@ type outlook struct {
 	offset, slack micros
 	// spareWhileQuiet is the spare permits of lastSeen's period in a shared state, and otherwise 0.
 	spareWhileQuiet int64
-	local           localShare // zero until an outage needs it
+	local           localShare // zero until an outage or a change of store needs it
+	turn            turn
 }
 
 // spareGrants returns the spare permits of a state of either kind.

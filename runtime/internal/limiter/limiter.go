@@ -140,7 +140,7 @@ type Reservation struct {
 // nothing, and its Wait is what the wait would have been.
 func (l *Limiter) Reserve(c *clock.Clock, n int64, maxWait time.Duration) (Reservation, bool) {
 	// The clock is read after the account, so that the account is never from a later period.
-	if a := l.read(); a.balance < n && a.Rate == l.rate.Load() {
+	if a := l.read(); a.balance < n && a.balance != away && a.Rate == l.rate.Load() {
 		if now := c.Now(); now < a.end {
 			if wait := a.wait(n, now); wait > maxWait {
 				return Reservation{Wait: wait}, false
@@ -151,6 +151,9 @@ func (l *Limiter) Reserve(c *clock.Clock, n int64, maxWait time.Duration) (Reser
 	defer l.mu.Unlock()
 	for {
 		old, now := l.read(), c.Now()
+		if old.balance == away {
+			return Reservation{Wait: HandedOver}, false
+		}
 		a := old.at(now)
 		wait := a.wait(n, now)
 		if wait > maxWait || wait == Never {
@@ -169,7 +172,7 @@ func (l *Limiter) Cancel(r Reservation) {
 	defer l.mu.Unlock()
 	for {
 		old := l.read()
-		if *old.Rate != *r.after.Rate || old.paidAt(old.balance) != r.after.paidAt(r.after.balance) {
+		if old.balance == away || *old.Rate != *r.after.Rate || old.paidAt(old.balance) != r.after.paidAt(r.after.balance) {
 			return
 		}
 		a, back := old, r.permits
@@ -201,7 +204,11 @@ type Status struct {
 func (l *Limiter) Status(now time.Duration) Status {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	a := l.read().at(now)
+	a := l.read()
+	if a.balance == away {
+		return Status{Limit: a.Limit}
+	}
+	a = a.at(now)
 	return Status{a.Limit, a.balance, a.wait(1, now)}
 }
 
@@ -211,6 +218,9 @@ func (l *Limiter) SettledAt() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	a := l.read()
+	if a.balance == away {
+		return 0
+	}
 	if at := a.paidAt(a.balance); at != Never {
 		return at + min(a.Period, Never-at)
 	}
@@ -223,7 +233,7 @@ func (l *Limiter) SettledAt() time.Duration {
 func (l *Limiter) Configure(rate *Rate, now time.Duration) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for old := l.read(); *old.Rate != *rate; old = l.read() {
+	for old := l.read(); old.balance != away && *old.Rate != *rate; old = l.read() {
 		a := old.at(now)
 		a.end += rate.Period - a.Period
 		anew := !l.used && old.balance == old.Limit || old.Limit == 0 || rate.Limit == 0
