@@ -49,7 +49,8 @@ type Status = limiter.Status
 // Limiter is one replica's link to a shared limit.
 type Limiter interface {
 	// Acquire takes n permits and waits for them, unless they are more than maxWait away. The
-	// duration is that distance, also in a refusal. The only errors are the context's and the sleeper's.
+	// duration is that distance, also in a refusal. The only errors are the context's, the sleeper's and
+	// that of a [Handover].
 	Acquire(ctx context.Context, n int64, maxWait time.Duration, sleeper Sleeper) (wait time.Duration, ok bool, err error)
 	// Status is what this replica last heard, and the number of calls that wait for a later period.
 	Status() (status Status, waiting int)
@@ -63,9 +64,10 @@ type Limiter interface {
 
 // Handover is a Limiter that keeps the count when a reload moves a limit to the store or back.
 type Handover interface {
-	// TakeOver adds to the shared count what was spent without the store.
+	// TakeOver adds to the shared count what was spent without the store, and lets the link give permits.
 	TakeOver(Spent)
-	// HandOver returns what this replica knows to be left. The link no longer reports the uncounted permits.
+	// HandOver returns what this replica knows to be left. The link no longer reports the uncounted
+	// permits, and gives none until TakeOver: Acquire returns the time that it has waited and fs.ErrClosed.
 	HandOver() Remainder
 }
 
