@@ -2,8 +2,8 @@ package resil
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -228,7 +228,7 @@ func (rl *RateLimiter) acquireShared(ctx context.Context, f *frame, a account, p
 	wait, ok, err := a.shared.Acquire(asking, permits, maxWait, &rl.group.core.drain)
 	f.time.passed()
 	switch {
-	case err == fs.ErrClosed: //nolint:errorlint // A link that has handed its count over says just this.
+	case errors.Is(err, share.ErrHandedOver):
 		return rl.followCount(ctx, f, a, permits, waited+wait)
 	case err != nil:
 		return a.interrupted(ctx, f)

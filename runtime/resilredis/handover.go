@@ -1,13 +1,6 @@
 package resilredis
 
-import (
-	"io/fs"
-
-	"github.com/resilgen/resilgen/runtime/internal/adapter/share"
-)
-
-// errHandedOver tells the registry that a call has no permits, and must ask whoever has the count now.
-var errHandedOver = fs.ErrClosed
+import "github.com/resilgen/resilgen/runtime/internal/adapter/share"
 
 // A turn numbers the times for which a limiter has had the count, and the odd ones those in between.
 // What Redis or the local share grants is good only in the turn in which it was asked for, since the

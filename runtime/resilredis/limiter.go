@@ -101,7 +101,7 @@ func (l *sharedLimiter) Acquire(ctx context.Context, n int64, maxWait time.Durat
 		current := l.state().turn
 		if current.handedOver() {
 			l.mu.Unlock()
-			return now - (latest - maxWait), false, errHandedOver
+			return now - (latest - maxWait), false, share.ErrHandedOver
 		}
 		a, ok := l.answerLocally(n, now, latest)
 		l.mu.Unlock()

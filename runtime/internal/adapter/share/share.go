@@ -4,6 +4,7 @@ package share
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/resilgen/resilgen/runtime/internal/breaker"
@@ -67,9 +68,12 @@ type Handover interface {
 	// TakeOver adds to the shared count what was spent without the store, and lets the link give permits.
 	TakeOver(Spent)
 	// HandOver returns what this replica knows to be left. The link no longer reports the uncounted
-	// permits, and gives none until TakeOver: Acquire returns the time that it has waited and fs.ErrClosed.
+	// permits, and gives none until TakeOver: Acquire returns the time that it has waited and [ErrHandedOver].
 	HandOver() Remainder
 }
+
+// ErrHandedOver tells the registry that a call has no permits, and must ask whoever has the count now.
+var ErrHandedOver = errors.New("the limiter's count was handed over")
 
 // Spent is the permits that the store has to count.
 type Spent = limiter.Spent
