@@ -53,12 +53,22 @@ var looks struct {
 	begun atomic.Uint64
 
 	mu    sync.Mutex
-	found bool
+	found operation
 }
 
-// anyOperationBegun reports whether some goroutine has begun to read, write, seek or close a file, and does
-// not hold its lock. Stacks do not say which file, but such a state seldom lasts a microsecond.
-func anyOperationBegun() bool {
+// An operation is what a goroutine has begun to do to a file whose lock it does not hold. Stacks do not say which file.
+type operation int
+
+const (
+	noOperation operation = iota
+	// writing can last: writers queue behind a slow pipe or disk.
+	writing
+	// moving is reading, seeking or closing, which seldom lasts a microsecond in that state.
+	moving
+)
+
+// operationBegun returns the greatest of all goroutines' operations.
+func operationBegun() operation {
 	tooEarly := looks.begun.Load()
 	looks.mu.Lock()
 	defer looks.mu.Unlock()
@@ -68,12 +78,15 @@ func anyOperationBegun() bool {
 	return looks.found
 }
 
-func lookAtStacks() bool {
+func lookAtStacks() (found operation) {
 	for room := runtime.NumGoroutine(); ; {
 		stacks := make([]runtime.StackRecord, room+room/8+8)
 		var complete bool
 		if room, complete = runtime.GoroutineProfile(stacks); complete {
-			return slices.ContainsFunc(stacks[:room], hasBegunOperation)
+			for _, stack := range stacks[:room] {
+				found = max(found, operationOn(stack))
+			}
+			return found
 		}
 	}
 }
@@ -86,21 +99,32 @@ var (
 	pastLock = []string{"syscall.", "internal/syscall/", "internal/poll.(*pollDesc).wait"}
 )
 
-func hasBegunOperation(stack runtime.StackRecord) bool {
-	begun, locked := false, false
+func operationOn(stack runtime.StackRecord) operation {
+	begun, locked := noOperation, false
+	unlessLocked := func(o operation) operation {
+		if locked {
+			return noOperation
+		}
+		return o
+	}
 	for frames, more := runtime.CallersFrames(stack.Stack()), true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
 		begins := func(prefix string) bool { return strings.HasPrefix(frame.Function, prefix) }
-		if !slices.ContainsFunc(plumbing, begins) {
-			return begun && !strings.Contains(frame.Function, "/argument.lockFile")
+		if strings.Contains(frame.Function, "/argument.lockFile") {
+			return noOperation
+		} else if !slices.ContainsFunc(plumbing, begins) {
+			break
 		}
 		switch frame.Function {
-		case "os.(*File).Seek", "os.(*File).WriteAt", "os.(*File).Truncate": // They take no lock.
-			return true
-		case "os.(*File).Read", "os.(*File).ReadFrom", "os.(*File).WriteTo", "os.(*rawConn).Read",
-			"os.(*File).Write", "os.(*rawConn).Write", "os.(*File).Close":
-			begun = !locked
+		case "os.(*File).Seek": // It takes no lock, and nor do the next two.
+			return moving
+		case "os.(*File).WriteAt", "os.(*File).Truncate":
+			return writing
+		case "os.(*File).Read", "os.(*File).ReadFrom", "os.(*File).WriteTo", "os.(*rawConn).Read", "os.(*File).Close":
+			begun = unlessLocked(moving)
+		case "os.(*File).Write", "os.(*rawConn).Write":
+			begun = unlessLocked(writing)
 		case "sync.(*Once).Do": // The first copy between files asks for the kernel's version before it locks.
 			locked = false
 		default:

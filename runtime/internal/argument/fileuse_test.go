@@ -29,12 +29,12 @@ func fileHolding(tb testing.TB, text string) *os.File {
 	return f
 }
 
-// awaitBegun waits until anyOperationBegun gives the answer.
+// awaitBegun waits until some operation has begun, or none.
 func awaitBegun(t *testing.T, want bool) {
 	t.Helper()
-	for limit := time.Now().Add(time.Minute); anyOperationBegun() != want; time.Sleep(time.Millisecond) {
+	for limit := time.Now().Add(time.Minute); (operationBegun() != noOperation) != want; time.Sleep(time.Millisecond) {
 		if time.Now().After(limit) {
-			t.Fatalf("anyOperationBegun is never %v", want)
+			t.Fatalf("that an operation has begun is never %v", want)
 		}
 	}
 }
@@ -85,6 +85,24 @@ func TestAFileIsNotRevokedWhileAWriteIsUnderWay(t *testing.T) {
 	}
 }
 
+func TestWritersOfAnotherFileDoNotPreventRevoking(t *testing.T) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	var writers sync.WaitGroup
+	for range 3 { // One fills the pipe, and the others wait for its lock.
+		writers.Go(func() { _, _ = w.Write(make([]byte, 1<<20)) })
+	}
+	awaitBegun(t, true)
+	if !newRevocableFile(fileHolding(t, "text")).revoke() {
+		t.Error("an idle file was not revoked")
+	}
+	_ = r.Close()
+	writers.Wait()
+	_ = w.Close()
+}
+
 func TestGoroutinesThatWaitForOtherThingsDoNotCount(t *testing.T) {
 	r, w, err := os.Pipe()
 	if err != nil {
@@ -133,7 +151,7 @@ func TestCallsThatFailTogetherShareALook(t *testing.T) {
 	for range calls {
 		running.Go(func() {
 			started.Done()
-			anyOperationBegun()
+			operationBegun()
 		})
 	}
 	started.Wait()

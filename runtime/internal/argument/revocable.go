@@ -72,8 +72,10 @@ func (r *revocableFile) revoke() bool {
 		if !held {
 			break
 		}
-		quiet := !anyOperationBegun()
-		if release(); quiet {
+		begun := operationBegun()
+		// A write to this file that began before the handle failed has had its turn by the last of the
+		// least looks, and shows in the file's size or time. Those that go on are to other files.
+		if release(); begun == noOperation || begun == writing && looks >= leastLooks-1 {
 			return true
 		}
 		time.Sleep(pause)
