@@ -119,7 +119,7 @@ func (f *functionBody) checkedRequest(statements []ast.Stmt) (request *ast.CallE
 }
 
 func (f *functionBody) effectsIn(root ast.Node) (found effects) {
-	ast.Inspect(root, func(node ast.Node) bool {
+	ast.PreorderStack(root, []ast.Node{nil}, func(node ast.Node, above []ast.Node) bool {
 		switch node.(type) {
 		case *ast.ForStmt, *ast.RangeStmt, *ast.FuncLit, *ast.GoStmt:
 			if node != root { // It may run more than once, or after the function has returned.
@@ -132,6 +132,8 @@ func (f *functionBody) effectsIn(root ast.Node) (found effects) {
 			found = anyEffects
 		} else if call, ok := node.(*ast.CallExpr); ok {
 			found = found.plus(f.effectsOf(call, f.resolve(call.Fun, 0)))
+		} else if f.takesKeptReader(node, above[len(above)-1]) {
+			found = found.plus(changesMemory)
 		} else {
 			found = found.plus(f.changeIn(node))
 		}

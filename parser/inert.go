@@ -20,8 +20,8 @@ var (
 		net/http.Header net/http.NewRequest net/http.NewRequestWithContext net/http.Request net/http.Response net/http.StatusText
 		github.com/google/uuid github.com/pkg/errors github.com/rs/zerolog go.opentelemetry.io/otel go.uber.org/zap google.golang.org/grpc/metadata
 		github.com/resilgen/resilgen/runtime/resil.Attempt github.com/resilgen/resilgen/runtime/resilhttp.Check`)
-	// notInert holds the types of those packages whose values were given a stream out of sight.
-	notInert = strings.Fields(`encoding/json.Decoder encoding/json.Encoder`)
+	// notInert holds the members of those packages that use a stream out of sight.
+	notInert = strings.Fields(`encoding/json.Decoder encoding/json.Encoder fmt.Scan fmt.Scanf fmt.Scanln`)
 	// containers holds the inert packages whose calls return the user's own values, which may be anything.
 	containers = strings.Fields(`cmp errors maps slices sync sync/atomic`)
 )

@@ -12,7 +12,7 @@ type local struct {
 	// origins holds its type or its first value, and then each value that it is given. One that is not seen is nil.
 	origins []ast.Expr
 	// hasType says that origins[0] is its type, and isGiven that it is a parameter or the receiver.
-	hasType, isGiven bool
+	hasType, isGiven, isReceiver bool
 	// isGivenOwn says that it is a parameter whose argument refers to memory that the attempt has made.
 	isGivenOwn bool
 	// startsEmpty says that it has no value but those after origins[0].
@@ -75,6 +75,7 @@ func localsOf(fn *ast.FuncDecl) locals {
 				if v, results := all.of(name), fn.Type.Results; v != nil {
 					v.startsEmpty = results != nil && results.Pos() <= name.Pos() && name.Pos() < results.End()
 					v.hasType, v.isGiven = true, !v.startsEmpty
+					v.isReceiver = fn.Recv != nil && fn.Recv.List[0] == node
 				}
 			}
 		case *ast.ValueSpec:

@@ -198,7 +198,10 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		`if !s.mu.TryLock() { return nil }`, `if !s.timer.Stop() { return nil }`, `<-s.timer.C`, `defer s.cancel()`, `defer s.pool.Put(s.journal)`,
 		`s.attempts["a"]++`, `s.order.attempts++`, `s.order.note()`, `s.pendingRequests++`,
 		`defer s.mu.Unlock()`, `s.mu.Lock()`, `s.Lock(); s.mu.Unlock()`, `new(big.Int).DivMod(s.sum, big.NewInt(2), s.sum)`, `s.template.Clone(ctx)`,
-		`m := s.stock; json.Unmarshal(nil, &m)`,
+		`m := s.stock; json.Unmarshal(nil, &m)`, `var code string; fmt.Scanln(&code)`,
+		`_ = form{File: &s.buffer}`, `_ = form{s.source, ""}`, `var f form; f.File = s.journal.file`, `f := s.form; _ = f`, `_ = &s.form`, `_ = s.form.File`,
+		`_ = s.forms[0]`, `_ = s.named["a"]`, `for _, f := range s.backlog { _ = f }`, `_ = s.next1()`, `_ = spool`, `_ = lines`, `_ = os.Stdin`,
+		`j := s.journal; _ = form{j.file, ""}`, `_ = s.text`, `_ = s.nested`, `_ = s.own`, `v, _ := s.index.Load(1); _ = form{v.(io.Reader), ""}`,
 	} {
 		cases = append(cases, struct{ want, body string }{settings.Refused, change + then})
 	}
@@ -213,6 +216,8 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		`var o struct{ id int }; o.id = 1`, `all := append(s.seen, "a"); _ = all`, `t := time.NewTimer(1); defer t.Stop(); <-t.C`,
 		`upload(ctx, strings.NewReader("a")); upload(ctx, nil); upload(ctx, http.NoBody)`, `req, _ := s.request(ctx); req.Header = s.header.Clone(); sign(req)`,
 		`req, _ := s.request(ctx); sign(req.Clone(ctx))`, `var m map[string]int; json.Unmarshal(nil, &m)`, `s.mu.Lock(); defer func() { s.mu.Unlock() }()`,
+		`_ = form{File: bytes.NewReader(s.buffer.Bytes())}`, `var b bytes.Buffer; f := form{File: &b}; _ = f.File; _ = f`, `_ = s.form.Name`,
+		`if s.source == nil { return nil }`, `_ = tls.Dialer{Config: s.secure}`, `_ = s.journal; _ = s`, `_ = kept{spool: 1}`,
 	} {
 		cases = append(cases, struct{ want, body string }{settings.NeverSent, own + then})
 	}
@@ -232,9 +237,14 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 	}...)
 	source := `import ("bytes"; "context"; "database/sql"; "maps"; "math/big"; "encoding/json"; "errors"; "fmt"; "log/slog"; "net"; "net/http"
 			"net/smtp"; "net/url"; "os"; "strings"; "sync"; "sync/atomic"; "time"; "encoding/base64"; "io"; "io/fs"; "iter"; . "os"; "path/filepath"; "slices"
+			"crypto/tls"
 			"github.com/resilgen/resilgen/runtime/resilhttp")
 		var (audit *journal; sink = io.Discard; errShort = errors.New("short"); errDial = &net.OpError{Op: "dial"})
 		type (line struct{ quantity int }; order struct{ line line; last *line; attempts int }; buffered struct{ *bytes.Buffer })
+		var (spool io.Reader; lines = bytes.NewBuffer(nil))
+		type (form struct{ File io.Reader; Name string }; forms []*form; nested struct{ Next *nested; Parts forms }; own struct{}; kept struct{ spool int })
+		func (own) Read([]byte) (int, error) { return 0, io.EOF }
+		func (s *Shop) next1() form { return s.form }
 		func (o *order) note() { o.attempts++ }
 		func fill(o *order) { o.line.quantity++ }
 		func same(o *order) *order { return o }
@@ -265,6 +275,7 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 			journals journals; boxed box[*journal]; plain plain; encoder *json.Encoder; pending iter.Seq[int]; ready *sync.Cond
 			stock, attempts map[string]int; buffer bytes.Buffer; header http.Header; index sync.Map; balance, numCalls int64; sum *big.Int; counted []*Shop
 			base *url.URL; template *http.Request; data []byte; order order; timer *time.Timer; cancel context.CancelFunc; pool sync.Pool; pendingRequests int
+			source io.ReadCloser; form form; forms []form; named map[string]io.Reader; backlog forms; text *strings.Reader; nested nested; own own; secure *tls.Config
 		}
 		func (s *Shop) request(ctx context.Context) (*http.Request, error) {
 			req, err := http.NewRequestWithContext(ctx, "POST", "a", nil)

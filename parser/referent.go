@@ -25,6 +25,8 @@ type referent struct {
 	active bool
 	// pointers counts the stars before the type.
 	pointers int
+	// element is that of a slice, an array or a map, in place of decl.
+	element *referent
 }
 
 // isActive reports whether r is a function, an iterator or a channel, which does something when it is used.
@@ -164,6 +166,10 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 		}
 	case *ast.FuncType, *ast.ChanType:
 		return referent{active: true}
+	case *ast.ArrayType:
+		return referent{element: new(f.resolve(e.Elt, depth))}
+	case *ast.MapType:
+		return referent{element: new(f.resolve(e.Value, depth))}
 	case *ast.IndexListExpr:
 		return f.resolve(e.X, depth)
 	case *ast.CompositeLit:

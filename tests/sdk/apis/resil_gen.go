@@ -2430,6 +2430,56 @@ func (w *ResilientOffice) Ring(ctx context.Context, options ...grpc.CallOption) 
 	return err
 }
 
+// ResilientOutbox has the methods of *Outbox, and guards the calls to one.
+type ResilientOutbox struct {
+	next *Outbox
+
+	sendLines *resil.Pipeline
+	sendFile  *resil.Pipeline
+}
+
+// NewResilientOutbox wraps next with the policies in reg, or in resil.Default() if reg is nil.
+// It fails if their settings are incomplete or in conflict.
+func NewResilientOutbox(next *Outbox, reg *resil.Registry) (*ResilientOutbox, error) {
+	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/apis")
+	w := &ResilientOutbox{next: next}
+	w.sendLines = b.Pipeline("apis.Outbox.SendLines",
+		resil.UseRetry("onlyIf=refused", "preset=protect").Of("apis.Outbox"),
+		resil.UseCircuitBreaker("preset=protect").Of("apis.Outbox"),
+		resil.UseTimeout("preset=protect").Of("apis.Outbox"),
+		resil.UseBulkhead("preset=protect").Of("apis.Outbox"),
+	)
+	w.sendFile = b.Pipeline("apis.Outbox.SendFile",
+		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("apis.Outbox"),
+		resil.UseCircuitBreaker("preset=protect").Of("apis.Outbox"),
+		resil.UseBulkhead("preset=protect").Of("apis.Outbox"),
+	)
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// SendLines runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is not repeated once it has
+// begun, since it is not known to make at most one request.
+func (w *ResilientOutbox) SendLines(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.sendLines, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.SendLines(ctx)
+	})
+	return err
+}
+
+// SendFile runs Retry(CircuitBreaker(Bulkhead(call))). It is repeated only if it was never
+// sent. It has no timeout: file.File is a reader, which may keep it busy for any time.
+func (w *ResilientOutbox) SendFile(ctx context.Context, file openai.FileNewParams) error {
+	keptFile := resil.Keep(file)
+	defer keptFile.Release()
+	_, err := resil.Do(ctx, w.sendFile, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.SendFile(ctx, keptFile.Use())
+	}, keptFile.Option())
+	return err
+}
+
 // repositoriesGetResults holds the results of Repositories.Get.
 type repositoriesGetResults struct {
 	resil.Results

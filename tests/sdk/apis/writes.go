@@ -1,6 +1,7 @@
 package apis
 
 import (
+	"bytes"
 	"context"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -51,4 +52,24 @@ func (o *Office) Greet(ctx context.Context) error {
 func (o *Office) Ring(ctx context.Context, options ...grpc.CallOption) error {
 	options = append([]grpc.CallOption{grpc.StaticMethod()}, options...)
 	return o.conn.Invoke(ctx, "/Office/Ring", new(emptypb.Empty), new(emptypb.Empty), options...)
+}
+
+// Outbox uploads files with an SDK that reads each to its end before it connects.
+//
+//resil:protect
+type Outbox struct {
+	files openai.FileService
+	lines bytes.Buffer
+}
+
+// SendLines uploads what the outbox holds.
+func (o *Outbox) SendLines(ctx context.Context) error {
+	_, err := o.files.New(ctx, openai.FileNewParams{File: &o.lines, Purpose: openai.FilePurposeBatch})
+	return err
+}
+
+// SendFile uploads the caller's file.
+func (o *Outbox) SendFile(ctx context.Context, file openai.FileNewParams) error {
+	_, err := o.files.New(ctx, file)
+	return err
 }

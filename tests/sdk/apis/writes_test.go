@@ -3,9 +3,11 @@ package apis
 import (
 	"context"
 	"net"
+	"strings"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/openai/openai-go/v3"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
@@ -66,6 +68,21 @@ func TestProtectRepeatsAKnownClientsWriteThatCouldNotConnect(t *testing.T) {
 		if err := write(t.Context()); retries.Load() != 2 || !resil.NeverSent(err) {
 			t.Errorf("%s: %d retries, and %v", name, retries.Load(), err)
 		}
+	}
+}
+
+func TestProtectRepeatsAnUploadOnlyIfItCanRewindTheFile(t *testing.T) {
+	reg := registry()
+	retries := countRetries(reg)
+	impl := &Outbox{files: openai.NewFileService(newChat(stopped(t), direct, 0).Options...)}
+	impl.lines.WriteString("a line")
+	outbox := must(NewResilientOutbox(impl, reg))
+	if err := outbox.SendLines(t.Context()); err == nil || retries.Load() != 0 || impl.lines.Len() != 0 {
+		t.Errorf("the receiver's: %d retries, %d bytes left, and %v", retries.Load(), impl.lines.Len(), err)
+	}
+	file := openai.FileNewParams{File: strings.NewReader("a line"), Purpose: openai.FilePurposeBatch}
+	if err := outbox.SendFile(t.Context(), file); retries.Load() != 2 || !resil.NeverSent(err) {
+		t.Errorf("the caller's: %d retries, and %v", retries.Load(), err)
 	}
 }
 
