@@ -105,6 +105,7 @@ func (b *builder) guard(m *method, active directives) *Guard {
 	b.checkTimeout(m, sound[settings.TimeLimiter.Directive()])
 	b.readArguments(m, sound, g)
 	g.Batch = b.repeatsBatch(m, sound)
+	b.checkBatchFallback(m, sound)
 	if g.Detached {
 		b.readCallOptions(m, g)
 	}

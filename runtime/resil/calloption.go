@@ -30,12 +30,18 @@ func Rewind(r io.Seeker) CallOption { return CallOption(argument.InPlace(r)) }
 
 // Batch says that the callee sends what was queued before the call, as a batch's Exec does. A second
 // attempt might find the queue empty and report success, so once one has begun, only a retry or a hedge
-// with replay=safe makes another. A fallback still runs.
+// with replay=safe makes another. A fallback still runs, and may find the queue empty.
 //
-// The generator gives it to a method that starts with Commit, Exec, Execute, Flush, Send or Submit and takes
-// only a context and options, if the type also has one that queues: Set, or a name that starts with Add, Append,
-// Enqueue, Push, Put, Queue or Write, which takes data and lacks a context or an error. It also knows the
-// Exec of a go-redis pipeline by its result.
+// The generator gives it to these methods, if they take only a context and options. Words such as All,
+// Batch and Context in a name do not count.
+//
+//   - Flush, and the Exec of a go-redis pipeline.
+//   - Commit, Do, Exec, Execute, Send or Submit, if the type has a method that queues.
+//   - A longer name such as SendEvents, if the method that queues is called Add, AddEvent or the like,
+//     and lacks a context or an error.
+//
+// A method queues if it takes data and is called Set, or starts with Add, Append, Buffer, Collect, Emit, Enqueue,
+// Insert, Push, Put, Queue, Record, Stage, Track or Write. AddHeader, AddListener and their like do not.
 func Batch() CallOption { return CallOption(callopt.For(argument.Batch{})) }
 
 // Handling tells [Keep] something about an argument that its type does not show.

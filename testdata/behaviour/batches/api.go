@@ -38,9 +38,9 @@ type Batch interface {
 
 func shelve(context.Context, ...Option) error { return errShelved }
 
-// Remote queues nothing: its Add is a call.
+// Remote's Add is a call, which queues nothing for SendDigest.
 type Remote interface {
 	Add(ctx context.Context, item string) error
 	//resil:retry waitDuration=0
-	Flush(ctx context.Context) error
+	SendDigest(ctx context.Context) error
 }

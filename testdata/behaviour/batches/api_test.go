@@ -43,7 +43,8 @@ func (b *batch) Ping(context.Context) error               { return b.Exec() }
 
 type remote struct{ *batch }
 
-func (remote) Add(context.Context, string) error { panic("unused") }
+func (remote) Add(context.Context, string) error  { panic("unused") }
+func (r remote) SendDigest(context.Context) error { return r.Exec() }
 
 func TestAFailedBatchDoesNotBecomeAnEmptySuccess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
@@ -63,7 +64,7 @@ func TestAFailedBatchDoesNotBecomeAnEmptySuccess(t *testing.T) {
 			"replay=safe":       {func() error { return b.Commit(ctx) }, nil},
 			"with its own data": {func() error { return b.SendOne(ctx, "a") }, nil},
 			"no sending verb":   {func() error { return b.Ping(ctx) }, nil},
-			"no queue":          {func() error { return must(NewResilientRemote(remote{impl}, reg)).Flush(ctx) }, nil},
+			"no queue":          {func() error { return must(NewResilientRemote(remote{impl}, reg)).SendDigest(ctx) }, nil},
 		} {
 			impl.attempts.Store(0)
 			impl.Add("a")

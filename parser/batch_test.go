@@ -1,0 +1,47 @@
+package parser_test
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestWhichMethodsSendABatch(t *testing.T) {
+	const add, call = "Add(string)", "Add(context.Context, string) error"
+	cases := []struct {
+		batch         bool
+		sends, beside string
+	}{
+		{true, "Flush", ""},
+		{true, "FlushAll", ""},
+		{true, "Commit", call},
+		{true, "SendBatch", call},
+		{true, "ExecContext", "Set(k, v string)"},
+		{true, "Do", "Add(...string) any"},
+		{true, "Execute", "Add(func() error)"},
+		{true, "Submit", "Track(string)"},
+		{true, "SendEvents", add},
+		{true, "SendEvents", "AddToBatch(string)"},
+		{true, "FlushEntries", "AppendEntry(string) error"},
+		{false, "Commit", ""},
+		{false, "Ping", add},
+		{false, "DoWork", add},
+		{false, "SendDigest", call},
+		{false, "SendDigest", "WriteMetrics(string) string"},
+		{false, "SendHeartbeat", "AddListener(func(string))"},
+		{false, "Send", "AddObserver(func(string))"},
+		{false, "Execute", "AddHeader(k, v string)"},
+		{false, "Execute", "SetTimeout(int)"},
+		{false, "Execute", "Add()"},
+	}
+	source := "import \"context\"\n"
+	for i, c := range cases {
+		source += fmt.Sprintf("type T%d interface {\n//resil:retry\n%s(context.Context) error\n%s\n}\n", i, c.sends, c.beside)
+	}
+	for i, wrapped := range load(t, source) {
+		for _, m := range wrapped.Methods {
+			if c := cases[i]; m.Name == c.sends && m.Guard.Batch != c.batch {
+				t.Errorf("that %s sends a batch beside %q is %v", c.sends, c.beside, m.Guard.Batch)
+			}
+		}
+	}
+}
