@@ -114,7 +114,9 @@ func (l *layer) enter(ctx context.Context, f *frame, h *heldPermits, how entry) 
 		}
 	}
 	if l.breaker != nil && (l.breaker.machine.State() != breaker.HalfOpen || !l.breaker.isInsideProbe(ctx)) {
-		l.reconsider(ctx, f)
+		if permit, _ := l.breaker.machine.AdmitClosed(); permit.InDoubt() {
+			l.reconsider(ctx, f, permit)
+		}
 		if h.permit, err = l.breaker.admit(ctx, f); err != nil {
 			p.noteRefusal(ctx, f, l.breaker)
 			return ctx, err

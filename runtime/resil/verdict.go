@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/resilgen/resilgen/runtime/internal/breaker"
 	"github.com/resilgen/resilgen/runtime/internal/deadline"
 	"github.com/resilgen/resilgen/runtime/internal/fault"
 	"github.com/resilgen/resilgen/runtime/internal/latency"
@@ -88,14 +89,11 @@ func (l *layer) doubt(ctx context.Context, f *frame) verdict {
 
 // reconsider closes a breaker that impatient callers may have opened, for the first caller who can tell
 // whether they did. A call without any limit cannot: in a hang it would never end.
-func (l *layer) reconsider(ctx context.Context, f *frame) {
-	cb := l.breaker
-	if permit, _ := cb.machine.AdmitClosed(); permit.InDoubt() {
-		allowed := min(deadline.Remaining(ctx), l.pipe.longestAttempt())
-		if allowed < deadline.Never && latency.MorePatient(allowed, time.Duration(cb.longestTried.Load())) && cb.try(allowed) {
-			l.history().RestartTrial(f.time.now(l.pipe.clock))
-			cb.machine.Overrule(permit)
-		}
+func (l *layer) reconsider(ctx context.Context, f *frame, refused breaker.Permit) {
+	cb, allowed := l.breaker, min(deadline.Remaining(ctx), l.pipe.longestAttempt())
+	if allowed < deadline.Never && latency.MorePatient(allowed, time.Duration(cb.longestTried.Load())) && cb.try(allowed) {
+		l.history().RestartTrial(f.time.now(l.pipe.clock))
+		cb.machine.Overrule(refused)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 // Succeed is Record for a success, small enough to be inlined.
 func (b *Breaker) Succeed(p Permit, now time.Duration, slow bool) {
 	if slow || p.phase.tally.word.Load() != tallyFull {
-		b.Record(p, now, false, slow)
+		b.record(p, now, false, slow, false)
 	}
 }
 
