@@ -14,10 +14,12 @@ import (
 // and then fail, so that a second attempt would send nothing and report success.
 
 var (
-	sendingVerbs  = strings.Fields(`commit do exec execute flush send submit`)
+	sendingVerbs  = strings.Fields(`apply commit deliver dispatch do drain exec execute flush persist publish push save send submit upload write`)
 	queueingVerbs = strings.Fields(`add append buffer collect emit enqueue insert push put queue record stage track write`)
-	// batchWords say nothing of what is sent or queued, as in SendAll and AddToBatch.
-	batchWords = strings.Fields(`all batch buffer buffered bulk context ctx now pending queue queued to with`)
+	// queueWords show in a sending method's name that there is a queue, as in SendBatch.
+	queueWords = strings.Fields(`batch buffer buffered bulk pending queue queued`)
+	// emptyWords say nothing of what a method does, as in DoContext.
+	emptyWords = strings.Fields(`all context ctx now with`)
 	// setUpWords end the name of a method that sets a client up, as AddHeader does.
 	setUpWords = strings.Fields(`handler header headers hook interceptor listener middleware option options param`)
 )
@@ -26,7 +28,7 @@ var (
 func (b *builder) repeatsBatch(m *method, active directives) bool {
 	repeats := func(a *annotation) bool {
 		// Under a type's onlyIf, the method's body decides.
-		return a != nil && Replay(a.values.Text("replay")) != ReplaySafe && (a.values.Text(settings.OnlyIfKey) == "" || !a.onType() || a.namesInFull(m.Name))
+		return a != nil && !saysReplaySafe(a) && (a.values.Text(settings.OnlyIfKey) == "" || !a.onType() || a.namesInFull(m.Name))
 	}
 	return (repeats(active[settings.Retry.Directive()]) || repeats(active[settings.Hedge.Directive()])) && b.sendsBatch(m)
 }
@@ -34,12 +36,16 @@ func (b *builder) repeatsBatch(m *method, active directives) bool {
 // checkBatchFallback refuses a fallback that shares the receiver, and so would look for data in the emptied queue.
 func (b *builder) checkBatchFallback(m *method, active directives) {
 	a := active[directive.Fallback]
-	if target := b.target(a); target != nil && repetitionOf(active, false).replay != ReplaySafe && b.sendsBatch(m) {
+	if target := b.target(a); target != nil && !saysReplaySafe(a) && !saysReplaySafe(active[settings.Retry.Directive()]) && b.sendsBatch(m) {
 		b.refuse(a, m, refusal{
 			problem: fmt.Sprintf("cannot run %s after %s, which sends a batch and may have emptied it", target.Name, m.Name),
 			advice:  "say replay=safe if a failed call keeps what was queued or the fallback does not need it, or pass the data as a parameter",
 		})
 	}
+}
+
+func saysReplaySafe(a *annotation) bool {
+	return a != nil && Replay(a.values.Text("replay")) == ReplaySafe
 }
 
 func (b *builder) sendsBatch(m *method) bool {
@@ -49,18 +55,17 @@ func (b *builder) sendsBatch(m *method) bool {
 			params = params[:len(params)-1]
 		}
 	}
-	verb, sent := verbAndObject(m)
+	words := slices.DeleteFunc(wordsOf(m.Name), func(word string) bool { return slices.Contains(emptyWords, word) })
 	switch {
-	case len(params) > 0 || !slices.Contains(sendingVerbs, verb):
+	case len(params) > 0 || len(words) == 0:
 		return false
-	case sent == "":
-		return verb == "flush" || len(b.queueing) > 0 || slices.ContainsFunc(m.values(), isRedisReplies)
+	case !slices.Contains(sendingVerbs, words[0]):
+		return slices.Contains(words, "flush") && !b.plainlyReads(m)
+	case words[0] == "flush" || slices.ContainsFunc(words, func(word string) bool { return slices.Contains(queueWords, word) }):
+		return true
 	}
-	// SendEvents sends what Add or AddEvent has queued, unless that was a call, with a context and an error.
-	return verb != "do" && slices.ContainsFunc(b.queueing, func(other *method) bool {
-		_, queued := verbAndObject(other)
-		return strings.HasPrefix(sent, strings.TrimSuffix(queued, "y")) && (!other.Fallible || !other.Context.isContext())
-	})
+	// Names do not tell whether SubmitOrder sends what AddItem took. A wrong yes costs a retry, and a wrong no the data.
+	return (words[0] != "do" || len(words) == 1) && (b.hasQueue || slices.ContainsFunc(m.values(), isRedisReplies))
 }
 
 // queues reports whether a method may take in data for another to send.
@@ -72,11 +77,6 @@ func (b *builder) queues(m *method) bool {
 	}
 	return (slices.Contains(queueingVerbs, words[0]) || m.Name == "Set") && !slices.Contains(setUpWords, words[len(words)-1]) &&
 		slices.ContainsFunc(b.paramsBesideContext(m.signature), isData)
-}
-
-func verbAndObject(m *method) (verb, object string) {
-	words := wordsOf(m.Name)
-	return words[0], strings.Join(slices.DeleteFunc(words[1:], func(word string) bool { return slices.Contains(batchWords, word) }), "")
 }
 
 // isRedisReplies matches the result of a go-redis pipeline's Exec, which an interface may have as its only method.

@@ -22,11 +22,25 @@ func TestWhichMethodsSendABatch(t *testing.T) {
 		{true, "SendEvents", add},
 		{true, "SendEvents", "AddToBatch(string)"},
 		{true, "FlushEntries", "AppendEntry(string) error"},
+		{true, "FlushMetrics", ""},
+		{true, "FlushAndWait", "AddEvent(string)"},
+		{true, "ForceFlush", ""},
+		{true, "CommitChanges", "AddRow(string)"},
+		{true, "SendMessages", "QueueEmail(string)"},
+		{true, "SubmitOrder", "AddItem(context.Context, string) error"},
+		{true, "SendEvents", call},
+		{true, "SendQueuedEmails", ""},
+		{true, "ExecBatch", "AddParam(string)"},
+		{true, "DoBatch", ""},
+		{true, "Write", "Put(k, v []byte) error"},
+		{true, "SaveChanges", add},
+		{true, "PublishPending", ""},
+		{true, "DoWithContext", add},
 		{false, "Commit", ""},
+		{false, "All", add},
+		{false, "SendDigest", ""},
 		{false, "Ping", add},
 		{false, "DoWork", add},
-		{false, "SendDigest", call},
-		{false, "SendDigest", "WriteMetrics(string) string"},
 		{false, "SendHeartbeat", "AddListener(func(string))"},
 		{false, "Send", "AddObserver(func(string))"},
 		{false, "Execute", "AddHeader(k, v string)"},
@@ -37,7 +51,12 @@ func TestWhichMethodsSendABatch(t *testing.T) {
 	for i, c := range cases {
 		source += fmt.Sprintf("type T%d interface {\n//resil:retry\n%s(context.Context) error\n%s\n}\n", i, c.sends, c.beside)
 	}
-	for i, wrapped := range load(t, source) {
+	source += "type Log interface {\n//resil:retry\nGetLastFlush(context.Context) (string, error)\n}\n"
+	all := load(t, source)
+	if all[len(cases)].Methods[0].Guard.Batch {
+		t.Error("a read sends a batch")
+	}
+	for i, wrapped := range all[:len(cases)] {
 		for _, m := range wrapped.Methods {
 			if c := cases[i]; m.Name == c.sends && m.Guard.Batch != c.batch {
 				t.Errorf("that %s sends a batch beside %q is %v", c.sends, c.beside, m.Guard.Batch)

@@ -32,13 +32,14 @@ func Rewind(r io.Seeker) CallOption { return CallOption(argument.InPlace(r)) }
 // attempt might find the queue empty and report success, so once one has begun, only a retry or a hedge
 // with replay=safe makes another. A fallback still runs, and may find the queue empty.
 //
-// The generator gives it to these methods, if they take only a context and options. Words such as All,
-// Batch and Context in a name do not count.
+// The generator gives it to these methods, if they take only a context and options:
 //
-//   - Flush, and the Exec of a go-redis pipeline.
-//   - Commit, Do, Exec, Execute, Send or Submit, if the type has a method that queues.
-//   - A longer name such as SendEvents, if the method that queues is called Add, AddEvent or the like,
-//     and lacks a context or an error.
+//   - One with Flush in its name, unless it plainly reads, and the Exec of a go-redis pipeline.
+//   - One that starts with a sending verb and names a queue, as SendBatch and SendPending do.
+//   - Any other that starts with one, if the type has a method that queues. Do must then stand alone, or as in DoContext.
+//
+// The sending verbs are Apply, Commit, Deliver, Dispatch, Do, Drain, Exec, Execute, Persist, Publish, Push, Save,
+// Send, Submit, Upload and Write.
 //
 // A method queues if it takes data and is called Set, or starts with Add, Append, Buffer, Collect, Emit, Enqueue,
 // Insert, Push, Put, Queue, Record, Stage, Track or Write. AddHeader, AddListener and their like do not.
