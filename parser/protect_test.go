@@ -202,6 +202,9 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		`_ = form{File: &s.buffer}`, `_ = form{s.source, ""}`, `var f form; f.File = s.journal.file`, `f := s.form; _ = f`, `_ = &s.form`, `_ = s.form.File`,
 		`_ = s.forms[0]`, `_ = s.named["a"]`, `for _, f := range s.backlog { _ = f }`, `_ = s.next1()`, `_ = spool`, `_ = lines`, `_ = os.Stdin`,
 		`j := s.journal; _ = form{j.file, ""}`, `_ = s.text`, `_ = s.nested`, `_ = s.own`, `v, _ := s.index.Load(1); _ = form{v.(io.Reader), ""}`,
+		`_ = s.reply.Body`, `_ = s.template.Body`, `r := s.reply; _ = r.Body`, `_ = s.latest.Load()`, `_ = s.job.Load().body`, `_ = s.held.Load()`, `_ = s.unnamed.body`,
+		`_ = s.slot.value`, `_ = s.pair.second`, `_ = s.queue[0].body`, `for _, j := range s.queue { _ = j.body }`, `_ = sample`, `_ = greeting`,
+		`switch v := s.anything.(type) { case string: case io.Reader: _ = v }`,
 	} {
 		cases = append(cases, struct{ want, body string }{settings.Refused, change + then})
 	}
@@ -218,6 +221,7 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		`req, _ := s.request(ctx); sign(req.Clone(ctx))`, `var m map[string]int; json.Unmarshal(nil, &m)`, `s.mu.Lock(); defer func() { s.mu.Unlock() }()`,
 		`_ = form{File: bytes.NewReader(s.buffer.Bytes())}`, `var b bytes.Buffer; f := form{File: &b}; _ = f.File; _ = f`, `_ = s.form.Name`,
 		`if s.source == nil { return nil }`, `_ = tls.Dialer{Config: s.secure}`, `_ = s.journal; _ = s`, `_ = kept{spool: 1}`,
+		`_ = s.reply.StatusCode`, `_ = s.settings.Load().quantity`, `_ = padding`, `switch s.anything.(type) { case string, *line: }`, `switch s.n { case http.StatusOK: }`,
 	} {
 		cases = append(cases, struct{ want, body string }{settings.NeverSent, own + then})
 	}
@@ -241,7 +245,8 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 			"github.com/resilgen/resilgen/runtime/resilhttp")
 		var (audit *journal; sink = io.Discard; errShort = errors.New("short"); errDial = &net.OpError{Op: "dial"})
 		type (line struct{ quantity int }; order struct{ line line; last *line; attempts int }; buffered struct{ *bytes.Buffer })
-		var (spool io.Reader; lines = bytes.NewBuffer(nil))
+		var (spool io.Reader; lines = bytes.NewBuffer(nil); sample = strings.NewReader("a"); greeting = bytes.NewBufferString("a"); padding = bytes.Repeat(nil, 1))
+		type (job struct{ body io.Reader }; held struct{ atomic.Pointer[job] }; pair[A, B any] struct{ first A; second B })
 		type (form struct{ File io.Reader; Name string }; forms []*form; nested struct{ Next *nested; Parts forms }; own struct{}; kept struct{ spool int })
 		func (own) Read([]byte) (int, error) { return 0, io.EOF }
 		func (s *Shop) next1() form { return s.form }
@@ -276,6 +281,8 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 			stock, attempts map[string]int; buffer bytes.Buffer; header http.Header; index sync.Map; balance, numCalls int64; sum *big.Int; counted []*Shop
 			base *url.URL; template *http.Request; data []byte; order order; timer *time.Timer; cancel context.CancelFunc; pool sync.Pool; pendingRequests int
 			source io.ReadCloser; form form; forms []form; named map[string]io.Reader; backlog forms; text *strings.Reader; nested nested; own own; secure *tls.Config
+			reply *http.Response; latest atomic.Pointer[bytes.Buffer]; job atomic.Pointer[job]; held held; unnamed struct{ body io.Reader }; slot box[io.Reader]
+			pair pair[int, io.Reader]; queue []job; anything any; settings atomic.Pointer[line]
 		}
 		func (s *Shop) request(ctx context.Context) (*http.Request, error) {
 			req, err := http.NewRequestWithContext(ctx, "POST", "a", nil)

@@ -6,6 +6,7 @@ import (
 	"go/token"
 	"go/types"
 	"slices"
+	"strings"
 
 	"github.com/resilgen/resilgen/internal/clients"
 	"github.com/resilgen/resilgen/parser/internal/load"
@@ -27,6 +28,8 @@ type referent struct {
 	pointers int
 	// element is that of a slice, an array or a map, in place of decl.
 	element *referent
+	// parts holds a generic type's arguments, or the fields of a struct without a name.
+	parts []referent
 }
 
 // isActive reports whether r is a function, an iterator or a channel, which does something when it is used.
@@ -162,8 +165,15 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 		}
 	case *ast.IndexExpr:
 		if generic := f.resolve(e.X, depth); !generic.isValue { // An element is not of its collection's type.
+			generic.parts = f.resolveAll(depth, e.Index)
 			return generic
 		}
+	case *ast.StructType:
+		var r referent
+		for _, field := range e.Fields.List {
+			r.parts = append(r.parts, f.resolve(field.Type, depth))
+		}
+		return r
 	case *ast.FuncType, *ast.ChanType:
 		return referent{active: true}
 	case *ast.ArrayType:
@@ -171,7 +181,9 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 	case *ast.MapType:
 		return referent{element: new(f.resolve(e.Value, depth))}
 	case *ast.IndexListExpr:
-		return f.resolve(e.X, depth)
+		generic := f.resolve(e.X, depth)
+		generic.parts = f.resolveAll(depth, e.Indices...)
+		return generic
 	case *ast.CompositeLit:
 		return f.resolve(e.Type, depth)
 	case *ast.CallExpr:
@@ -202,6 +214,13 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 		return member
 	}
 	return referent{}
+}
+
+func (f *functionBody) resolveAll(depth int, exprs ...ast.Expr) (all []referent) {
+	for _, expr := range exprs {
+		all = append(all, f.resolve(expr, depth))
+	}
+	return all
 }
 
 // hasTypeParam errs on the side of yes: it takes any name in a list of type parameters for one.
@@ -292,7 +311,10 @@ func (f *functionBody) resultOf(call *ast.CallExpr, depth int) (result referent)
 	callee := f.resolve(call.Fun, depth)
 	// An encoder in a package's variable was given its writer out of sight.
 	if callee.inert != "" && !slices.Contains(containers, callee.inert) && (f.body != nil || streamsOf(call, callee) == nil) {
-		return referent{inert: callee.inert, isValue: true}
+		if result = (referent{inert: callee.inert, isValue: true}); f.body == nil && strings.HasPrefix(callee.name, "New") {
+			result.name = strings.TrimPrefix(callee.name, "New") // It is all that shows the type of a package's variable.
+		}
+		return result
 	}
 	if f.follows(callee) {
 		results := callee.function().Type.Results
@@ -317,7 +339,7 @@ func (c *effectCounter) findMember(owner referent, name string, depth int) (memb
 	case owner.inert != "":
 		decl := c.program.Lookup(c.program.Import(owner.inert), owner.name)
 		_, mayHave = c.findMember(referent{decl: decl}, name, depth+1)
-		return referent{inert: owner.inert, name: name, isValue: true}, mayHave
+		return referent{inert: owner.inert, name: name, isValue: true, parts: owner.parts}, mayHave
 	case owner.decl == nil || owner.decl.TypeSpec() == nil || depth > longestChain:
 		return referent{}, !owner.harmless
 	case owner.isConnection():
