@@ -85,22 +85,39 @@ func TestAFileIsNotRevokedWhileAWriteIsUnderWay(t *testing.T) {
 	}
 }
 
-func TestWritersOfAnotherFileDoNotPreventRevoking(t *testing.T) {
-	r, w, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
+// Stacks do not say which file an operation has begun on, so these might be a failed attempt's.
+func TestQueuedWritersDelayRevokingAndQueuedReadersPreventIt(t *testing.T) {
+	for name, writing := range map[string]bool{"writers": true, "readers": false} {
+		t.Run(name, func(t *testing.T) {
+			r, w, err := os.Pipe()
+			if err != nil {
+				t.Fatal(err)
+			}
+			operation := r.Read
+			if writing {
+				operation = w.Write
+			}
+			var running sync.WaitGroup
+			for range 3 { // One waits for the pipe, and the others for its lock.
+				running.Go(func() { _, _ = operation(make([]byte, 1<<20)) })
+			}
+			for !strings.Contains(allStacks(), "internal/poll.runtime_Semacquire") {
+				time.Sleep(time.Millisecond)
+			}
+			before := looks.begun.Load()
+			revoked := newRevocableFile(fileHolding(t, "text")).revoke()
+			if taken := looks.begun.Load() - before; revoked != writing || taken < 10 {
+				t.Errorf("revoked is %v after %d looks", revoked, taken)
+			}
+			_, _ = r.Close(), w.Close()
+			running.Wait()
+		})
 	}
-	var writers sync.WaitGroup
-	for range 3 { // One fills the pipe, and the others wait for its lock.
-		writers.Go(func() { _, _ = w.Write(make([]byte, 1<<20)) })
-	}
-	awaitBegun(t, true)
-	if !newRevocableFile(fileHolding(t, "text")).revoke() {
-		t.Error("an idle file was not revoked")
-	}
-	_ = r.Close()
-	writers.Wait()
-	_ = w.Close()
+}
+
+func allStacks() string {
+	stacks := make([]byte, 1<<20)
+	return string(stacks[:runtime.Stack(stacks, true)])
 }
 
 func TestGoroutinesThatWaitForOtherThingsDoNotCount(t *testing.T) {
