@@ -38,9 +38,9 @@ type Batch interface {
 
 func shelve(context.Context, ...Option) error { return errShelved }
 
-// Remote's Add is a call, which queues nothing for SendDigest.
+// Remote has no method that queues.
 type Remote interface {
-	Add(ctx context.Context, item string) error
+	Subscribe(ctx context.Context, address string) error
 	//resil:retry waitDuration=0
 	SendDigest(ctx context.Context) error
 }

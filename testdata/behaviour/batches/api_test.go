@@ -43,8 +43,8 @@ func (b *batch) Ping(context.Context) error               { return b.Exec() }
 
 type remote struct{ *batch }
 
-func (remote) Add(context.Context, string) error  { panic("unused") }
-func (r remote) SendDigest(context.Context) error { return r.Exec() }
+func (remote) Subscribe(context.Context, string) error { panic("unused") }
+func (r remote) SendDigest(context.Context) error      { return r.Exec() }
 
 func TestAFailedBatchDoesNotBecomeAnEmptySuccess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
