@@ -37,7 +37,10 @@ func (e effects) plus(other effects) effects {
 // effectsOf returns those of m, or the worst of its implementations' if it is an interface's.
 func (b *builder) effectsOf(m *method) (worst effects) {
 	if b.effects == nil {
-		b.effects = &effectCounter{program: b.program, constraint: b.src.decl.File.Constraint(), known: map[reading]*functionBody{}}
+		b.effects = &effectCounter{
+			program: b.program, constraint: b.src.decl.File.Constraint(),
+			known: map[reading]*functionBody{}, fields: map[*load.Package]map[string][]referent{},
+		}
 		if b.effects.receivers = []*load.Decl{b.src.decl}; b.src.kind == InterfaceKind {
 			b.effects.receivers = b.implementations()
 		}
@@ -75,6 +78,8 @@ type effectCounter struct {
 	// receivers holds the wrapped type, or its implementations.
 	receivers []*load.Decl
 	known     map[reading]*functionBody
+	// fields holds the answers of fieldsOf.
+	fields map[*load.Package]map[string][]referent
 }
 
 // requestsFirst reports whether a function's first effect is a request, it returns at once if that fails,

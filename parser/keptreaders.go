@@ -15,33 +15,84 @@ import (
 // inertReaders holds what is or has a reader in the inert packages, by the last name on the way to it.
 var inertReaders = strings.Fields(`bytes.Buffer bytes.BufferString bytes.Reader strings.Reader net/http.Body net/http.Request net/http.Response`)
 
-// takesKeptReader reports whether a node is such a reader or holds one, and its parent hands it on.
+// takesKeptReader reports whether a node may be such a reader or hold one, and its parent hands it on.
 // A local variable's reader does not count: the wrapper rewinds a parameter's, and any other was met where it came from.
 func (f *functionBody) takesKeptReader(node, parent ast.Node) bool {
 	value, ok := node.(ast.Expr)
 	if !ok {
 		return false
 	}
-	var r referent
-	if assertion, isAssertion := value.(*ast.TypeAssertExpr); isAssertion {
-		r = f.valueOf(assertion.Type, 0) // It may come from a sync.Map or a context.
-	} else if f.mayBeKept(value) {
-		r = f.resolve(value, 0)
-	}
+	r := f.keptIn(value)
 	switch parent := parent.(type) {
 	case *ast.SelectorExpr:
-		// The member is judged by itself, but a part's type is lost on the way to it.
-		r, ok = referent{isValue: r.isValue, parts: r.parts}, parent.X == node
-	case *ast.BinaryExpr:
+		// A member is judged by itself, unless its type is lost on the way to it.
+		if ok = parent.X == node; r.decl != nil {
+			return false
+		}
+		r.inert, r.element = "", nil
+	case *ast.BinaryExpr, *ast.TypeAssertExpr:
 		return false
 	case *ast.KeyValueExpr:
 		ok = parent.Key != node
 	case *ast.AssignStmt:
 		ok = !slices.Contains(parent.Lhs, value)
 	case *ast.CaseClause:
-		r = f.valueOf(value, 0) // A type here is asserted.
+		r = f.asserted(value)
 	}
-	return ok && r.isValue && f.holdsReader(readerSearch{}, r, false) && !slices.Contains(endless, types.ExprString(value))
+	return ok && r.isValue && f.holdsReader(map[*load.Decl]bool{}, r) && !slices.Contains(endless, types.ExprString(value))
+}
+
+// keptIn resolves an expression if it may outlast the body. What is to be judged whole, even if only a member of it is used, is among the parts.
+func (f *functionBody) keptIn(value ast.Expr) referent {
+	if assertion, ok := value.(*ast.TypeAssertExpr); ok {
+		return f.asserted(assertion.Type)
+	}
+	if !f.mayBeKept(value) {
+		return referent{}
+	}
+	r := f.resolve(value, 0)
+	if field, ok := value.(*ast.SelectorExpr); ok && r.isUnknown() && !field.Sel.IsExported() {
+		// Whatever its owner is, a private field is declared in this package.
+		candidates := f.fieldsOf(f.decl.Pkg)[field.Sel.Name]
+		return referent{isValue: true, parts: candidates, opaque: candidates == nil}
+	}
+	return r
+}
+
+// asserted is keptIn for a value that is asserted to have a type. It may come from a sync.Map or a context, unless it is an error.
+func (f *functionBody) asserted(typ ast.Expr) referent {
+	r := f.resolve(typ, 0)
+	if method, _ := f.findMember(r, "Error", 0); method.isActive() {
+		return referent{}
+	}
+	return referent{isValue: true, parts: []referent{r}}
+}
+
+// fieldsOf returns the types of all the fields of a package's structs, by their names.
+func (c *effectCounter) fieldsOf(pkg *load.Package) map[string][]referent {
+	if c.fields[pkg] != nil {
+		return c.fields[pkg]
+	}
+	fields := map[string][]referent{}
+	for _, decl := range c.program.Types(pkg) {
+		for node := range ast.Preorder(decl.Node) {
+			structure, ok := node.(*ast.StructType)
+			if !ok {
+				continue
+			}
+			for _, field := range structure.Fields.List {
+				typ := c.scopeOf(decl).resolve(field.Type, 0)
+				if field.Names == nil {
+					fields[typ.name] = append(fields[typ.name], typ)
+				}
+				for _, name := range field.Names {
+					fields[name.Name] = append(fields[name.Name], typ)
+				}
+			}
+		}
+	}
+	c.fields[pkg] = fields
+	return fields
 }
 
 // mayBeKept reports whether an expression is the receiver, a package's variable, a field of theirs, or a private field of anything.
@@ -56,36 +107,34 @@ func (f *functionBody) mayBeKept(value ast.Expr) bool {
 	return false
 }
 
-// A readerSearch holds the types that have been looked at, and whether with their private fields.
-type readerSearch map[*load.Decl]bool
-
-// holdsReader reports whether a value is a reader, or has one in its elements, parts or exported fields. The private
-// fields of the program's own types count too inside an element or a part, whose members a body cannot resolve.
-func (c *effectCounter) holdsReader(seen readerSearch, r referent, isInside bool) bool {
-	wasInside, wasSeen := seen[r.decl]
+// holdsReader reports whether a value may be a reader, or have one in its elements, parts or exported fields.
+// A private field is judged where it is used.
+func (c *effectCounter) holdsReader(seen map[*load.Decl]bool, r referent) bool {
 	switch {
-	case slices.ContainsFunc(r.parts, func(part referent) bool { return c.holdsReader(seen, part, true) }):
+	case r.opaque, slices.ContainsFunc(r.parts, func(part referent) bool { return c.holdsReader(seen, part) }):
 		return true
 	case r.element != nil:
-		return c.holdsReader(seen, *r.element, true)
+		return c.holdsReader(seen, *r.element)
 	case r.inert != "":
 		return slices.Contains(inertReaders, r.inert+"."+r.name)
-	case r.decl == nil || r.decl.TypeSpec() == nil || wasSeen && (wasInside || !isInside):
+	case r.decl == nil || r.decl.TypeSpec() == nil || seen[r.decl]:
 		return false
 	}
-	seen[r.decl] = isInside
+	seen[r.decl] = true
 	if read, _ := c.findMember(r, "Read", 0); read.isActive() {
 		return true
 	}
 	scope := c.scopeOf(r.decl)
-	holds := func(typ ast.Expr) bool { return c.holdsReader(seen, scope.resolve(typ, 0), isInside) }
-	switch {
+	holds := func(typ ast.Expr) bool { return c.holdsReader(seen, scope.resolve(typ, 0)) }
+	switch methods, isInterface := r.decl.TypeSpec().Type.(*ast.InterfaceType); {
 	case r.decl.Pkg.Standard: // The reader of a tls.Config never ends.
 		return false
+	case isInterface:
+		return methods.Methods.NumFields() == 0
 	case r.structure() == nil:
 		return holds(r.decl.TypeSpec().Type)
 	}
 	return slices.ContainsFunc(r.structure().Fields.List, func(field *ast.Field) bool {
-		return (field.Names == nil || isInside && r.decl.Pkg.Main || slices.ContainsFunc(field.Names, (*ast.Ident).IsExported)) && holds(field.Type)
+		return (field.Names == nil || slices.ContainsFunc(field.Names, (*ast.Ident).IsExported)) && holds(field.Type)
 	})
 }

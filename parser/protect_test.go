@@ -2,6 +2,7 @@ package parser_test
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -202,9 +203,12 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		`_ = form{File: &s.buffer}`, `_ = form{s.source, ""}`, `var f form; f.File = s.journal.file`, `f := s.form; _ = f`, `_ = &s.form`, `_ = s.form.File`,
 		`_ = s.forms[0]`, `_ = s.named["a"]`, `for _, f := range s.backlog { _ = f }`, `_ = s.next1()`, `_ = spool`, `_ = lines`, `_ = os.Stdin`,
 		`j := s.journal; _ = form{j.file, ""}`, `_ = s.text`, `_ = s.nested`, `_ = s.own`, `v, _ := s.index.Load(1); _ = form{v.(io.Reader), ""}`,
-		`_ = s.reply.Body`, `_ = s.template.Body`, `r := s.reply; _ = r.Body`, `_ = s.latest.Load()`, `_ = s.job.Load().body`, `_ = s.held.Load()`, `_ = s.unnamed.body`,
+		`_ = s.reply.Body`, `_ = s.template.Body`, `r := s.reply; _ = r.Body`, `_ = s.latest.Load()`, `_ = s.job.Load().body`, `_ = s.held.Load().body`, `_ = s.unnamed.body`,
 		`_ = s.slot.value`, `_ = s.pair.second`, `_ = s.queue[0].body`, `for _, j := range s.queue { _ = j.body }`, `_ = sample`, `_ = greeting`,
 		`switch v := s.anything.(type) { case string: case io.Reader: _ = v }`,
+		`v, _ := s.index.Load(1); j := v.(*job); _ = j.body`, `_ = s.anything.(job).body`, `_ = s.anything.(*form).File`, `_ = s.replies[0].reply.Body`,
+		`_ = s.embedding.value`, `_ = s.aliased.value`, `_ = s.defined.value`, `_ = s.visible.Value`, `_ = s.visible.Value.Body`,
+		`_ = s.anything`, `_ = s.literal`, `_ = s.empty`, `_ = s.extras["a"]`, `_ = opened`, `_ = wrapped`, `_ = limited`, `_ = second`,
 	} {
 		cases = append(cases, struct{ want, body string }{settings.Refused, change + then})
 	}
@@ -222,6 +226,8 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		`_ = form{File: bytes.NewReader(s.buffer.Bytes())}`, `var b bytes.Buffer; f := form{File: &b}; _ = f.File; _ = f`, `_ = s.form.Name`,
 		`if s.source == nil { return nil }`, `_ = tls.Dialer{Config: s.secure}`, `_ = s.journal; _ = s`, `_ = kept{spool: 1}`,
 		`_ = s.reply.StatusCode`, `_ = s.settings.Load().quantity`, `_ = padding`, `switch s.anything.(type) { case string, *line: }`, `switch s.n { case http.StatusOK: }`,
+		`_ = s.replies[0].status`, `for _, r := range s.replies { _ = r.status }`, `_ = s.anything.(reply).status`, `_ = address`, `_ = errShort`,
+		`var err error; _, _ = err.(*failure)`, `var err error; switch err.(type) { case *failure: }`,
 	} {
 		cases = append(cases, struct{ want, body string }{settings.NeverSent, own + then})
 	}
@@ -241,13 +247,17 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 	}...)
 	source := `import ("bytes"; "context"; "database/sql"; "maps"; "math/big"; "encoding/json"; "errors"; "fmt"; "log/slog"; "net"; "net/http"
 			"net/smtp"; "net/url"; "os"; "strings"; "sync"; "sync/atomic"; "time"; "encoding/base64"; "io"; "io/fs"; "iter"; . "os"; "path/filepath"; "slices"
-			"crypto/tls"
+			"bufio"; "crypto/tls"
 			"github.com/resilgen/resilgen/runtime/resilhttp")
 		var (audit *journal; sink = io.Discard; errShort = errors.New("short"); errDial = &net.OpError{Op: "dial"})
 		type (line struct{ quantity int }; order struct{ line line; last *line; attempts int }; buffered struct{ *bytes.Buffer })
 		var (spool io.Reader; lines = bytes.NewBuffer(nil); sample = strings.NewReader("a"); greeting = bytes.NewBufferString("a"); padding = bytes.Repeat(nil, 1))
 		type (job struct{ body io.Reader }; held struct{ atomic.Pointer[job] }; pair[A, B any] struct{ first A; second B })
 		type (form struct{ File io.Reader; Name string }; forms []*form; nested struct{ Next *nested; Parts forms }; own struct{}; kept struct{ spool int })
+		type (reply struct{ reply *http.Response; status int }; failure struct{ Response *http.Response }; empty interface{})
+		type (embedding struct{ box[io.Reader] }; aliased = box[io.Reader]; defined box[io.Reader]; public[T any] struct{ Value T }; visible struct{ public[*http.Response] })
+		var (opened, _ = os.Open("a"); wrapped = bufio.NewReader(spool); limited = io.LimitReader(spool, 1); first, second = 1, spool; address = os.Getenv("A"))
+		func (*failure) Error() string { return "" }
 		func (own) Read([]byte) (int, error) { return 0, io.EOF }
 		func (s *Shop) next1() form { return s.form }
 		func (o *order) note() { o.attempts++ }
@@ -283,6 +293,7 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 			source io.ReadCloser; form form; forms []form; named map[string]io.Reader; backlog forms; text *strings.Reader; nested nested; own own; secure *tls.Config
 			reply *http.Response; latest atomic.Pointer[bytes.Buffer]; job atomic.Pointer[job]; held held; unnamed struct{ body io.Reader }; slot box[io.Reader]
 			pair pair[int, io.Reader]; queue []job; anything any; settings atomic.Pointer[line]
+			replies []reply; embedding embedding; aliased aliased; defined defined; visible visible; literal interface{ io.Reader }; empty empty; extras map[string]any
 		}
 		func (s *Shop) request(ctx context.Context) (*http.Request, error) {
 			req, err := http.NewRequestWithContext(ctx, "POST", "a", nil)
@@ -315,6 +326,24 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		if have := got[fmt.Sprint("Place", i)]; have != c.want {
 			t.Errorf("onlyIf is %q, want %q, for\n%s", have, c.want, c.body)
 		}
+	}
+}
+
+func TestAGenericTypesFieldMayBeAReader(t *testing.T) {
+	wrapped := load(t, `import ("context"; "io"; "net")
+		//resil:protect
+		type Shop[R io.Reader] struct { one R; all []R; address string; dialer net.Dialer }
+		func (s *Shop[R]) PlaceOne(ctx context.Context) error { _ = s.one; return s.dial(ctx) }
+		func (s *Shop[R]) PlaceFirst(ctx context.Context) error { _ = s.all[0]; return s.dial(ctx) }
+		func (s *Shop[R]) PlaceNone(ctx context.Context) error { return s.dial(ctx) }
+		func (s *Shop[R]) dial(ctx context.Context) error { _, err := s.dialer.DialContext(ctx, "tcp", s.address); return err }`)[0]
+	want := map[string]string{"PlaceOne": settings.Refused, "PlaceFirst": settings.Refused, "PlaceNone": settings.NeverSent}
+	got := map[string]string{}
+	for _, m := range wrapped.Methods {
+		got[m.Name] = conditionOf(m)
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("onlyIf is %v, want %v", got, want)
 	}
 }
 

@@ -28,8 +28,15 @@ type referent struct {
 	pointers int
 	// element is that of a slice, an array or a map, in place of decl.
 	element *referent
-	// parts holds a generic type's arguments, or the fields of a struct without a name.
+	// parts holds a generic type's arguments, the fields of a struct without a name, or the results of
+	// the library's function that made a package's variable.
 	parts []referent
+	// opaque marks a type that may stand for any other: a type parameter, or an interface without a name.
+	opaque bool
+}
+
+func (r referent) isUnknown() bool {
+	return r.decl == nil && r.inert == "" && !r.harmless && !r.active && r.element == nil && r.parts == nil && !r.opaque
 }
 
 // isActive reports whether r is a function, an iterator or a channel, which does something when it is used.
@@ -174,6 +181,8 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 			r.parts = append(r.parts, f.resolve(field.Type, depth))
 		}
 		return r
+	case *ast.InterfaceType:
+		return referent{opaque: true}
 	case *ast.FuncType, *ast.ChanType:
 		return referent{active: true}
 	case *ast.ArrayType:
@@ -193,12 +202,12 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 			return f.valueOfLocal(v, depth)
 		}
 		if hasTypeParam(f.decl, e.Name) {
-			return referent{}
+			return referent{opaque: true}
 		}
 		if decl := f.program.InScope(f.decl, e.Name); decl != nil {
 			return f.declared(decl.Pkg, e.Name, depth)
 		}
-		return referent{harmless: e.Name != "any" && types.Universe.Lookup(e.Name) != nil}
+		return referent{opaque: e.Name == "any", harmless: e.Name != "any" && types.Universe.Lookup(e.Name) != nil}
 	case *ast.SelectorExpr:
 		if qualifier, ok := e.X.(*ast.Ident); ok && f.locals.of(qualifier) == nil {
 			if pkg := f.program.Imported(f.decl, qualifier.Name); pkg != nil {
@@ -290,13 +299,32 @@ func (c *effectCounter) declared(pkg *load.Package, name string, depth int) refe
 		return referent{decl: decl, name: name}
 	case variable.Type != nil:
 		return c.scopeOf(decl).valueOf(variable.Type, depth)
-	case len(variable.Names) == 1 && len(variable.Values) == 1:
-		// One that starts as io.Discard or os.Stderr is there to be given a file.
-		if value := c.scopeOf(decl).valueOf(variable.Values[0], depth); value.inert != "io" && value.inert != "os" {
-			return value
+	case len(variable.Values) != 1:
+		return referent{isValue: true, parts: c.scopeOf(decl).resolveAll(depth, variable.Values...)}
+	}
+	// One that starts as io.Discard or os.Stderr is there to be given a file.
+	scope, origin := c.scopeOf(decl), variable.Values[0]
+	if value := scope.valueOf(origin, depth); len(variable.Names) == 1 && !value.isUnknown() && value.inert != "io" && value.inert != "os" {
+		return value
+	}
+	return referent{isValue: true, parts: scope.declaredResults(origin, depth)}
+}
+
+// declaredResults returns the types that a function is declared to return, if expr is a call of one.
+func (f *functionBody) declaredResults(expr ast.Expr, depth int) (all []referent) {
+	call, ok := expr.(*ast.CallExpr)
+	if !ok {
+		return nil
+	}
+	switch callee := f.resolve(call.Fun, depth); {
+	case callee.inert == "io" || callee.inert == "bufio":
+		return []referent{{opaque: true}}
+	case callee.function() != nil && callee.function().Type.Results != nil:
+		for _, result := range callee.function().Type.Results.List {
+			all = append(all, f.scopeOf(callee.decl).resolve(result.Type, depth))
 		}
 	}
-	return referent{}
+	return all
 }
 
 func (f *functionBody) resultOf(call *ast.CallExpr, depth int) (result referent) {
