@@ -14,7 +14,10 @@ import (
 // and then fail, so that a second attempt would send nothing and report success.
 
 var (
-	sendingVerbs  = strings.Fields(`apply commit deliver dispatch do drain exec execute flush persist publish push save send submit upload write`)
+	sendingVerbs = strings.Fields(`apply commit deliver dispatch drain exec execute export flush insert persist post publish push save send
+		store submit sync upload upsert write`)
+	// vagueVerbs send only if no other word says what they do, as one does in DoWork and CloseAccount.
+	vagueVerbs    = strings.Fields(`close complete do finalize finish process run`)
 	queueingVerbs = strings.Fields(`add append buffer collect emit enqueue insert push put queue record stage track write`)
 	// queueWords show in a sending method's name that there is a queue, as in SendBatch.
 	queueWords = strings.Fields(`batch buffer buffered bulk pending queue queued`)
@@ -39,7 +42,7 @@ func (b *builder) checkBatchFallback(m *method, active directives) {
 	if target := b.target(a); target != nil && !saysReplaySafe(a) && !saysReplaySafe(active[settings.Retry.Directive()]) && b.sendsBatch(m) {
 		b.refuse(a, m, refusal{
 			problem: fmt.Sprintf("cannot run %s after %s, which sends a batch and may have emptied it", target.Name, m.Name),
-			advice:  "say replay=safe if a failed call keeps what was queued or the fallback does not need it, or pass the data as a parameter",
+			advice:  "add replay=safe to this line if a failed call keeps what was queued or the fallback does not need it, or pass the data as a parameter",
 		})
 	}
 }
@@ -49,23 +52,42 @@ func saysReplaySafe(a *annotation) bool {
 }
 
 func (b *builder) sendsBatch(m *method) bool {
+	words := slices.DeleteFunc(wordsOf(m.Name), func(word string) bool { return slices.Contains(emptyWords, word) })
+	if len(words) == 0 || b.plainlyReads(m) {
+		return false
+	}
+	hasOneOf := func(lists ...[]string) bool {
+		return slices.ContainsFunc(slices.Concat(lists...), func(word string) bool { return slices.Contains(words, word) })
+	}
+	flushes := slices.Contains(words, "flush")
+	namesQueue := flushes || hasOneOf(queueWords) && hasOneOf(sendingVerbs, vagueVerbs)
+	// SendEmail's options may be the email. Those of a method that names nothing to send say how to send.
+	takesSettings := namesQueue || len(words) == 1
+	// A flush's string or number says which queue, and a commit's why.
+	takesLabels := b.hasQueue && (flushes || words[0] == "commit")
 	params := b.paramsBesideContext(m.signature)
 	if m.Variadic {
 		if t, _ := m.argumentType(len(m.Params) - 1); isOption(t) || isOptionFunc(t, true) {
 			params = params[:len(params)-1]
 		}
 	}
-	words := slices.DeleteFunc(wordsOf(m.Name), func(word string) bool { return slices.Contains(emptyWords, word) })
-	switch {
-	case len(params) > 0 || len(words) == 0:
+	if slices.ContainsFunc(params, func(t types.Type) bool {
+		return (!takesSettings || !isSetting(t)) && (!takesLabels || basicInfo(t) == 0)
+	}) {
 		return false
-	case !slices.Contains(sendingVerbs, words[0]):
-		return slices.Contains(words, "flush") && !b.plainlyReads(m)
-	case words[0] == "flush" || slices.ContainsFunc(words, func(word string) bool { return slices.Contains(queueWords, word) }):
-		return true
 	}
 	// Names do not tell whether SubmitOrder sends what AddItem took. A wrong yes costs a retry, and a wrong no the data.
-	return (words[0] != "do" || len(words) == 1) && (b.hasQueue || slices.ContainsFunc(m.values(), isRedisReplies))
+	sends := slices.Contains(sendingVerbs, words[0]) || len(words) == 1 && hasOneOf(vagueVerbs)
+	return namesQueue || sends && (b.hasQueue || slices.ContainsFunc(m.values(), isRedisReplies))
+}
+
+// isSetting reports whether a parameter of type t can say how to send, and hardly what.
+func isSetting(t types.Type) bool {
+	if pointer, ok := t.(*types.Pointer); ok {
+		t = pointer.Elem()
+	}
+	return basicInfo(t)&types.IsBoolean != 0 || slices.Contains([]string{"time.Duration", "time.Time"}, qualifiedName(t)) ||
+		isOption(t) || isNamedFor(t, "Options", "Opts", "Mode")
 }
 
 // queues reports whether a method may take in data for another to send.

@@ -2,6 +2,7 @@ package parser_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 )
 
@@ -9,7 +10,7 @@ func TestWhichMethodsSendABatch(t *testing.T) {
 	const add, call = "Add(string)", "Add(context.Context, string) error"
 	cases := []struct {
 		batch         bool
-		sends, beside string
+		sends, beside string // sends is a name, and then the types of any parameters
 	}{
 		{true, "Flush", ""},
 		{true, "FlushAll", ""},
@@ -36,6 +37,27 @@ func TestWhichMethodsSendABatch(t *testing.T) {
 		{true, "SaveChanges", add},
 		{true, "PublishPending", ""},
 		{true, "DoWithContext", add},
+		{true, "ProcessBatch", ""},
+		{true, "BatchWrite", ""},
+		{true, "BulkInsert", ""},
+		{true, "RunBatch", ""},
+		{true, "Sync", add},
+		{true, "Export", add},
+		{true, "Close", "Write([]byte) (int, error)"},
+		{true, "Flush, time.Duration", ""},
+		{true, "Flush, bool", ""},
+		{true, "Flush, string", add},
+		{true, "Commit, *WriteOptions", add},
+		{true, "Commit, string", add},
+		{true, "SendBatch, WriteOptions, time.Time", ""},
+		{false, "Flush, []string", add},
+		{false, "FlushCache, string", ""},
+		{false, "Send, string", add},
+		{false, "SendEmail, *WriteOptions", add},
+		{false, "ProcessBatch, string", add},
+		{false, "PurgeQueue", add},
+		{false, "CloseAccount", add},
+		{false, "Sync", ""},
 		{false, "Commit", ""},
 		{false, "All", add},
 		{false, "SendDigest", ""},
@@ -47,9 +69,10 @@ func TestWhichMethodsSendABatch(t *testing.T) {
 		{false, "Execute", "SetTimeout(int)"},
 		{false, "Execute", "Add()"},
 	}
-	source := "import \"context\"\n"
+	source := "import (\"context\"; \"time\")\ntype WriteOptions struct{ Sync bool }\n"
 	for i, c := range cases {
-		source += fmt.Sprintf("type T%d interface {\n//resil:retry\n%s(context.Context) error\n%s\n}\n", i, c.sends, c.beside)
+		name, params, _ := strings.Cut(c.sends, ",")
+		source += fmt.Sprintf("type T%d interface {\n//resil:retry\n%s(context.Context, %s) error\n%s\n}\n", i, name, params, c.beside)
 	}
 	source += "type Log interface {\n//resil:retry\nGetLastFlush(context.Context) (string, error)\n}\n"
 	all := load(t, source)
@@ -58,7 +81,7 @@ func TestWhichMethodsSendABatch(t *testing.T) {
 	}
 	for i, wrapped := range all[:len(cases)] {
 		for _, m := range wrapped.Methods {
-			if c := cases[i]; m.Name == c.sends && m.Guard.Batch != c.batch {
+			if c := cases[i]; m.Name == strings.Split(c.sends, ",")[0] && m.Guard.Batch != c.batch {
 				t.Errorf("that %s sends a batch beside %q is %v", c.sends, c.beside, m.Guard.Batch)
 			}
 		}
