@@ -46,12 +46,20 @@ func repetitionOf(active directives, overlap bool) repetition {
 		if a == nil {
 			continue
 		}
-		said := Replay(a.values.Text("replay"))
+		said := a.replay()
 		if r.by == nil || said != ReplayUnsaid && r.replay != ReplayUntouched || verb == settings.Hedge.Directive() && said == ReplayUnsaid {
 			r.by, r.replay = a, said
 		}
 	}
 	return r
+}
+
+// replay returns what a directive says of passing things again. a may be nil.
+func (a *annotation) replay() Replay {
+	if a == nil {
+		return ReplayUnsaid
+	}
+	return Replay(a.values.Text("replay"))
 }
 
 // readArguments decides how each argument survives being passed more than once, or to an attempt

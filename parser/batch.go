@@ -31,7 +31,7 @@ var (
 func (b *builder) repeatsBatch(m *method, active directives) bool {
 	repeats := func(a *annotation) bool {
 		// Under a type's onlyIf, the method's body decides.
-		return a != nil && !saysReplaySafe(a) && (a.values.Text(settings.OnlyIfKey) == "" || !a.onType() || a.namesInFull(m.Name))
+		return a != nil && a.replay() != ReplaySafe && (a.values.Text(settings.OnlyIfKey) == "" || !a.onType() || a.namesInFull(m.Name))
 	}
 	return (repeats(active[settings.Retry.Directive()]) || repeats(active[settings.Hedge.Directive()])) && b.sendsBatch(m)
 }
@@ -39,16 +39,12 @@ func (b *builder) repeatsBatch(m *method, active directives) bool {
 // checkBatchFallback refuses a fallback that shares the receiver, and so would look for data in the emptied queue.
 func (b *builder) checkBatchFallback(m *method, active directives) {
 	a := active[directive.Fallback]
-	if target := b.target(a); target != nil && !saysReplaySafe(a) && !saysReplaySafe(active[settings.Retry.Directive()]) && b.sendsBatch(m) {
+	if target := b.target(a); target != nil && a.replay() != ReplaySafe && active[settings.Retry.Directive()].replay() != ReplaySafe && b.sendsBatch(m) {
 		b.refuse(a, m, refusal{
 			problem: fmt.Sprintf("cannot run %s after %s, which sends a batch and may have emptied it", target.Name, m.Name),
 			advice:  "add replay=safe to this line if a failed call keeps what was queued or the fallback does not need it, or pass the data as a parameter",
 		})
 	}
-}
-
-func saysReplaySafe(a *annotation) bool {
-	return a != nil && Replay(a.values.Text("replay")) == ReplaySafe
 }
 
 func (b *builder) sendsBatch(m *method) bool {
@@ -65,27 +61,30 @@ func (b *builder) sendsBatch(m *method) bool {
 	takesSettings := namesQueue || len(words) == 1
 	// A flush's string or number says which queue, and a commit's why.
 	takesLabels := b.hasQueue && (flushes || words[0] == "commit")
-	params := b.paramsBesideContext(m.signature)
-	if m.Variadic {
-		if t, _ := m.argumentType(len(m.Params) - 1); isOption(t) || isOptionFunc(t, true) {
-			params = params[:len(params)-1]
+	for _, t := range b.paramsBesideOptions(m) {
+		if saysHow := takesSettings && isSetting(t) || takesLabels && basicInfo(t) != 0; !saysHow {
+			return false
 		}
-	}
-	if slices.ContainsFunc(params, func(t types.Type) bool {
-		return (!takesSettings || !isSetting(t)) && (!takesLabels || basicInfo(t) == 0)
-	}) {
-		return false
 	}
 	// Names do not tell whether SubmitOrder sends what AddItem took. A wrong yes costs a retry, and a wrong no the data.
 	sends := slices.Contains(sendingVerbs, words[0]) || len(words) == 1 && hasOneOf(vagueVerbs)
 	return namesQueue || sends && (b.hasQueue || slices.ContainsFunc(m.values(), isRedisReplies))
 }
 
+// paramsBesideOptions returns the types of the parameters other than a context and variadic options.
+func (b *builder) paramsBesideOptions(m *method) []types.Type {
+	params := b.paramsBesideContext(m.signature)
+	if m.Variadic {
+		if t, _ := m.argumentType(len(m.Params) - 1); isOption(t) || isOptionFunc(t, true) {
+			return params[:len(params)-1]
+		}
+	}
+	return params
+}
+
 // isSetting reports whether a parameter of type t can say how to send, and hardly what.
 func isSetting(t types.Type) bool {
-	if pointer, ok := t.(*types.Pointer); ok {
-		t = pointer.Elem()
-	}
+	t = pointee(t)
 	return basicInfo(t)&types.IsBoolean != 0 || slices.Contains([]string{"time.Duration", "time.Time"}, qualifiedName(t)) ||
 		isOption(t) || isNamedFor(t, "Options", "Opts", "Mode")
 }

@@ -19,27 +19,37 @@ var inertReaders = strings.Fields(`bytes.Buffer bytes.BufferString bytes.Reader 
 // A local variable's reader does not count: the wrapper rewinds a parameter's, and any other was met where it came from.
 func (f *functionBody) takesKeptReader(node, parent ast.Node) bool {
 	value, ok := node.(ast.Expr)
-	if !ok {
+	if !ok || !handsOn(parent, value) {
 		return false
 	}
-	r := f.keptIn(value)
-	switch parent := parent.(type) {
-	case *ast.SelectorExpr:
-		// A member is judged by itself, unless its type is lost on the way to it.
-		if ok = parent.X == node; r.decl != nil {
-			return false
-		}
-		r.inert, r.element = "", nil
-	case *ast.BinaryExpr, *ast.TypeAssertExpr:
-		return false
-	case *ast.KeyValueExpr:
-		ok = parent.Key != node
-	case *ast.AssignStmt:
-		ok = !slices.Contains(parent.Lhs, value)
+	var r referent
+	switch parent.(type) {
 	case *ast.CaseClause:
 		r = f.asserted(value)
+	case *ast.SelectorExpr:
+		// A member is judged by itself, unless its type is lost on the way to it.
+		if owner := f.keptIn(value); owner.decl == nil {
+			r = referent{isValue: owner.isValue, parts: owner.parts, opaque: owner.opaque}
+		}
+	default:
+		r = f.keptIn(value)
 	}
-	return ok && r.isValue && f.holdsReader(map[*load.Decl]bool{}, r) && !slices.Contains(endless, types.ExprString(value))
+	return r.isValue && f.holdsReader(map[*load.Decl]bool{}, r) && !slices.Contains(endless, types.ExprString(value))
+}
+
+// handsOn reports whether a parent passes on its child's value, or a member of it. An assertion is judged by its type instead.
+func handsOn(parent ast.Node, child ast.Expr) bool {
+	switch parent := parent.(type) {
+	case *ast.BinaryExpr, *ast.TypeAssertExpr:
+		return false
+	case *ast.SelectorExpr:
+		return parent.X == child
+	case *ast.KeyValueExpr:
+		return parent.Key != child
+	case *ast.AssignStmt:
+		return !slices.Contains(parent.Lhs, child)
+	}
+	return true
 }
 
 // keptIn resolves an expression if it may outlast the body. What is to be judged whole, even if only a member of it is used, is among the parts.

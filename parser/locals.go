@@ -11,7 +11,7 @@ import (
 type local struct {
 	// origins holds its type or its first value, and then each value that it is given. One that is not seen is nil.
 	origins []ast.Expr
-	// hasType says that origins[0] is its type, and isGiven that it is a parameter or the receiver.
+	// hasType says that origins[0] is its type, isGiven that it is a parameter or the receiver, and isReceiver which.
 	hasType, isGiven, isReceiver bool
 	// isGivenOwn says that it is a parameter whose argument refers to memory that the attempt has made.
 	isGivenOwn bool

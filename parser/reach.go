@@ -147,7 +147,7 @@ func (b *builder) noteUnvouched(m *method, active directives) {
 		if a == nil || a.broken || !a.onType() || a.hasMethodsKey() || len(a.covered) == 1 || a.values.Text(settings.OnlyIfKey) != "" {
 			continue
 		}
-		if b.plainlyReads(m) || m.takesRequest() && a.values.Text("replay") != "safe" {
+		if b.plainlyReads(m) || m.takesRequest() && a.replay() != ReplaySafe {
 			continue
 		}
 		if a.unvouched == nil {
