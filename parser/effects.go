@@ -136,8 +136,11 @@ func (f *functionBody) effectsIn(root ast.Node) (found effects) {
 		if f.leavesSight(node) {
 			found = anyEffects
 		} else if call, ok := node.(*ast.CallExpr); ok {
-			found = found.plus(f.effectsOf(call, f.resolve(call.Fun, 0)))
-		} else if f.takesKeptReader(node, above[len(above)-1]) {
+			callee := f.resolve(call.Fun, 0)
+			if found = found.plus(f.effectsOf(call, callee)); f.takesUntyped(call, callee, above) {
+				found = found.plus(changesMemory)
+			}
+		} else if f.takesKeptReader(node, above) {
 			found = found.plus(changesMemory)
 		} else {
 			found = found.plus(f.changeIn(node))

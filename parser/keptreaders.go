@@ -17,13 +17,13 @@ var inertReaders = strings.Fields(`bytes.Buffer bytes.BufferString bytes.Reader 
 
 // takesKeptReader reports whether a node may be such a reader or hold one, and its parent hands it on.
 // A local variable's reader does not count: the wrapper rewinds a parameter's, and any other was met where it came from.
-func (f *functionBody) takesKeptReader(node, parent ast.Node) bool {
+func (f *functionBody) takesKeptReader(node ast.Node, above []ast.Node) bool {
 	value, ok := node.(ast.Expr)
-	if !ok || !handsOn(parent, value) {
+	if !ok || !handsOn(value, above) {
 		return false
 	}
 	var r referent
-	switch parent.(type) {
+	switch above[len(above)-1].(type) {
 	case *ast.CaseClause:
 		r = f.asserted(value)
 	case *ast.SelectorExpr:
@@ -37,11 +37,16 @@ func (f *functionBody) takesKeptReader(node, parent ast.Node) bool {
 	return r.isValue && f.holdsReader(map[*load.Decl]bool{}, r) && !slices.Contains(endless, types.ExprString(value))
 }
 
-// handsOn reports whether a parent passes on its child's value, or a member of it. An assertion is judged by its type instead.
-func handsOn(parent ast.Node, child ast.Expr) bool {
-	switch parent := parent.(type) {
-	case *ast.BinaryExpr, *ast.TypeAssertExpr:
+// handsOn reports whether the last of a child's ancestors passes on its value, or a member of it. An assertion is judged by its type instead.
+func handsOn(child ast.Expr, above []ast.Node) bool {
+	switch parent := above[len(above)-1].(type) {
+	case *ast.BinaryExpr:
 		return false
+	case *ast.TypeAssertExpr:
+		s, inSwitch := above[len(above)-3].(*ast.TypeSwitchStmt)
+		return inSwitch && parent.Type == nil && usesUnasserted(s)
+	case *ast.ValueSpec:
+		return slices.Contains(parent.Values, child)
 	case *ast.SelectorExpr:
 		return parent.X == child
 	case *ast.KeyValueExpr:
@@ -50,6 +55,25 @@ func handsOn(parent ast.Node, child ast.Expr) bool {
 		return !slices.Contains(parent.Lhs, child)
 	}
 	return true
+}
+
+// usesUnasserted reports whether a type switch's variable is used in a clause where it keeps the type that it came with.
+func usesUnasserted(s *ast.TypeSwitchStmt) bool {
+	guard, ok := s.Assign.(*ast.AssignStmt)
+	if !ok {
+		return false
+	}
+	for _, clause := range s.Body.List {
+		if len(clause.(*ast.CaseClause).List) == 1 {
+			continue
+		}
+		for node := range ast.Preorder(clause) {
+			if name, ok := node.(*ast.Ident); ok && name.Name == types.ExprString(guard.Lhs[0]) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // keptIn resolves an expression if it may outlast the body. What is to be judged whole, even if only a member of it is used, is among the parts.
