@@ -17,10 +17,12 @@ var (
 	sendingVerbs = strings.Fields(`apply commit deliver dispatch drain exec execute export flush insert persist post publish push save send
 		store submit sync upload upsert write`)
 	// vagueVerbs send only if no other word says what they do, as one does in DoWork and CloseAccount.
-	vagueVerbs    = strings.Fields(`close complete do finalize finish process run`)
-	queueingVerbs = strings.Fields(`add append buffer collect emit enqueue insert push put queue record stage track write`)
+	vagueVerbs    = strings.Fields(`close complete do finalize finish process run shutdown stop`)
+	queueingVerbs = strings.Fields(`add append buffer collect emit enqueue insert produce push put queue record stage track write`)
 	// queueWords show in a sending method's name that there is a queue, as in SendBatch.
-	queueWords = strings.Fields(`batch buffer buffered bulk pending queue queued`)
+	queueWords = strings.Fields(`batch buffer buffered bulk changes pending queue queued`)
+	// figureWords end the name of a method that only tells of something, as SyncStatus and PendingUploadCount do.
+	figureWords = strings.Fields(`count info len length size status`)
 	// emptyWords say nothing of what a method does, as in DoContext.
 	emptyWords = strings.Fields(`all context ctx now with`)
 	// setUpWords end the name of a method that sets a client up, as AddHeader does.
@@ -49,7 +51,7 @@ func (b *builder) checkBatchFallback(m *method, active directives) {
 
 func (b *builder) sendsBatch(m *method) bool {
 	words := slices.DeleteFunc(wordsOf(m.Name), func(word string) bool { return slices.Contains(emptyWords, word) })
-	if len(words) == 0 || b.plainlyReads(m) {
+	if len(words) == 0 || b.plainlyReads(m) || onlyTells(words, m.values()) {
 		return false
 	}
 	hasOneOf := func(lists ...[]string) bool {
@@ -59,16 +61,24 @@ func (b *builder) sendsBatch(m *method) bool {
 	namesQueue := flushes || hasOneOf(queueWords) && hasOneOf(sendingVerbs, vagueVerbs)
 	// SendEmail's options may be the email. Those of a method that names nothing to send say how to send.
 	takesSettings := namesQueue || len(words) == 1
+	takesLimit := namesQueue || len(words) == 1 && words[0] == "drain"
+	hasQueue := slices.ContainsFunc(b.queueing, func(other *method) bool { return other != m })
 	// A flush's string or number says which queue, and a commit's why.
-	takesLabels := b.hasQueue && (flushes || words[0] == "commit")
+	takesLabels := hasQueue && (flushes || words[0] == "commit" && takesSettings)
 	for _, t := range b.paramsBesideOptions(m) {
-		if saysHow := takesSettings && isSetting(t) || takesLabels && basicInfo(t) != 0; !saysHow {
+		isLimit := types.Identical(t, types.Typ[types.Int]) // An id is mostly of another type.
+		if saysHow := takesSettings && isSetting(t) || takesLimit && isLimit || takesLabels && basicInfo(t) != 0; !saysHow {
 			return false
 		}
 	}
 	// Names do not tell whether SubmitOrder sends what AddItem took. A wrong yes costs a retry, and a wrong no the data.
 	sends := slices.Contains(sendingVerbs, words[0]) || len(words) == 1 && hasOneOf(vagueVerbs)
-	return namesQueue || sends && (b.hasQueue || slices.ContainsFunc(m.values(), isRedisReplies))
+	return namesQueue || sends && (hasQueue || slices.ContainsFunc(m.values(), isRedisReplies))
+}
+
+// onlyTells reports whether a method's results are what its name is about: a figure, or the bytes that it exports.
+func onlyTells(words []string, values []types.Type) bool {
+	return len(values) > 0 && (slices.Contains(figureWords, words[len(words)-1]) || words[0] == "export" && types.Identical(values[0], bytesType))
 }
 
 // paramsBesideOptions returns the types of the parameters other than a context and variadic options.

@@ -50,6 +50,18 @@ func TestWhichMethodsSendABatch(t *testing.T) {
 		{true, "Commit, *WriteOptions", add},
 		{true, "Commit, string", add},
 		{true, "SendBatch, WriteOptions, time.Time", ""},
+		{true, "SendPending, int", "Enqueue(string)"},
+		{true, "ProcessBatch, int", ""},
+		{true, "Drain, int", add},
+		{true, "Shutdown", add},
+		{true, "SaveChanges, *WriteOptions", add},
+		{true, "CommitChanges, string", add},
+		{true, "Flush, int64", "Produce(string)"},
+		{true, "SendStatus", add},
+		{false, "ProcessBatch, int64", add},
+		{false, "Send, int", add},
+		{false, "CommitOffset, string, int64", add},
+		{false, "Push, *WriteOptions", ""},
 		{false, "Flush, []string", add},
 		{false, "FlushCache, string", ""},
 		{false, "Send, string", add},
@@ -74,10 +86,26 @@ func TestWhichMethodsSendABatch(t *testing.T) {
 		name, params, _ := strings.Cut(c.sends, ",")
 		source += fmt.Sprintf("type T%d interface {\n//resil:retry\n%s(context.Context, %s) error\n%s\n}\n", i, name, params, c.beside)
 	}
-	source += "type Log interface {\n//resil:retry\nGetLastFlush(context.Context) (string, error)\n}\n"
+	source += `//resil:retry methods=*
+		type Log interface {
+			Add(context.Context, string) error
+			GetLastFlush(context.Context) (string, error)
+			GetSendQueueLength(context.Context) (int, error)
+			SyncStatus(context.Context) (string, error)
+			ExportCSV(context.Context) ([]byte, error)
+		}
+		//resil:retry methods=*
+		type Meter interface {
+			FlushStats(context.Context) (int, error)
+			ExportBatch(context.Context) (url string, err error)
+		}`
 	all := load(t, source)
-	if all[len(cases)].Methods[0].Guard.Batch {
-		t.Error("a read sends a batch")
+	for i, want := range []bool{false, true} {
+		for _, m := range all[len(cases)+i].Methods {
+			if m.Guard.Batch != want {
+				t.Errorf("that %s sends a batch is %v", m.Name, m.Guard.Batch)
+			}
+		}
 	}
 	for i, wrapped := range all[:len(cases)] {
 		for _, m := range wrapped.Methods {

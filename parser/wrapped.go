@@ -41,8 +41,8 @@ type builder struct {
 	src     *source
 	wrapped *Wrapped
 	methods map[string]*method // by methodID
-	// hasQueue says that one of them may take in data for another to send.
-	hasQueue bool
+	// queueing holds those of them that may take in data for another to send.
+	queueing []*method
 	// declaring is the package of the method whose signature is being written.
 	declaring *types.Package
 	// functions holds the annotated functions that run as fallbacks, by their source text, and
@@ -93,7 +93,7 @@ func (s *scope) buildWrapped(src *source, file *File) *Wrapped {
 		return nil
 	}
 	methods := b.readMethods()
-	b.hasQueue = slices.ContainsFunc(methods, b.queues)
+	b.queueing = slices.DeleteFunc(slices.Clone(methods), func(m *method) bool { return !b.queues(m) })
 	b.readTypeParams()
 	switch src.kind {
 	case StructKind:

@@ -32,21 +32,23 @@ func Rewind(r io.Seeker) CallOption { return CallOption(argument.InPlace(r)) }
 // attempt might find the queue empty and report success, so once one has begun, only a retry or a hedge
 // with replay=safe makes another. A fallback still runs, and may find the queue empty.
 //
-// The generator gives it to these methods, unless they plainly read or take data:
+// The generator gives it to these methods, unless they take data, plainly read, or return a figure or
+// exported bytes, as SyncStatus and ExportCSV do:
 //
 //   - One with Flush in its name, and the Exec of a go-redis pipeline.
-//   - One whose name has a sending verb and a queue, as SendPending, ProcessBatch and BulkInsert do.
-//   - Any other that starts with a sending verb, if the type has a method that queues.
+//   - One whose name has a sending verb and Batch, Buffer, Buffered, Bulk, Changes, Pending, Queue or Queued.
+//   - Any other that starts with a sending verb, if another method of the type queues.
 //
 // The sending verbs are Apply, Commit, Deliver, Dispatch, Drain, Exec, Execute, Export, Insert, Persist, Post, Publish,
-// Push, Save, Send, Store, Submit, Sync, Upload, Upsert and Write. So are Close, Complete, Do, Finalize, Finish, Process
-// and Run, but in the last case only if they stand alone, or as in DoContext.
+// Push, Save, Send, Store, Submit, Sync, Upload, Upsert and Write. So are Close, Complete, Do, Finalize, Finish, Process,
+// Run, Shutdown and Stop, but in the last case only if they stand alone, or as in DoContext.
 //
 // A context and variadic options are not data. Nor is a bool, a time, a duration, a mode or a struct of options, except
-// where the name says what is sent, as SendEmail does. Nor is the string or number of a Flush or a Commit beside a method that queues.
+// where the name says what is sent, as SendEmail does. Nor is an int in the first two cases or for Drain, where it is
+// a limit, or the string or number of a Flush or a plain Commit beside a method that queues.
 //
 // A method queues if it takes data and is called Set, or starts with Add, Append, Buffer, Collect, Emit, Enqueue,
-// Insert, Push, Put, Queue, Record, Stage, Track or Write. AddHeader, AddListener and their like do not.
+// Insert, Produce, Push, Put, Queue, Record, Stage, Track or Write. AddHeader, AddListener and their like do not.
 func Batch() CallOption { return CallOption(callopt.For(argument.Batch{})) }
 
 // Handling tells [Keep] something about an argument that its type does not show.
