@@ -55,7 +55,7 @@ func (b *builder) effectsOf(m *method) (worst effects) {
 			if at := b.effects.contextParam(callee.decl); found == oneRequest && at >= 0 && (!m.isTraced() || at != m.Context.Param) {
 				return anyEffects
 			}
-			if found == changesMemory && !body.returnsFixedErrors() {
+			if found == changesMemory && !body.returnsFixedErrors() || body.takesAny && body.sendsAny {
 				return anyEffects
 			}
 			worst = max(worst, found)
@@ -133,15 +133,11 @@ func (f *functionBody) effectsIn(root ast.Node) (found effects) {
 				return false
 			}
 		}
+		found = found.plus(f.takeKept(node, above[len(above)-1]))
 		if f.leavesSight(node) {
 			found = anyEffects
 		} else if call, ok := node.(*ast.CallExpr); ok {
-			callee := f.resolve(call.Fun, 0)
-			if found = found.plus(f.effectsOf(call, callee)); f.takesUntyped(call, callee, above) {
-				found = found.plus(changesMemory)
-			}
-		} else if f.takesKeptReader(node, above) {
-			found = found.plus(changesMemory)
+			found = found.plus(f.effectsOf(call, f.resolve(call.Fun, 0)))
 		} else {
 			found = found.plus(f.changeIn(node))
 		}
@@ -209,15 +205,17 @@ func (f *functionBody) effectsOf(call *ast.CallExpr, callee referent) effects {
 
 // ofFollowed returns the effects of a call of a function whose body is read.
 func (f *functionBody) ofFollowed(call *ast.CallExpr, callee referent) effects {
-	found := f.calledBy(call, callee).effects
-	if at := f.contextParam(callee.decl); found == oneRequest && at >= 0 && !f.passesContext(call, at) {
+	body := f.calledBy(call, callee)
+	f.takesAny, f.sendsAny = f.takesAny || body.takesAny, f.sendsAny || body.sendsAny
+	if at := f.contextParam(callee.decl); body.effects == oneRequest && at >= 0 && !f.passesContext(call, at) {
 		return anyEffects
 	}
-	return found
+	return body.effects
 }
 
 // ofClient returns the effects of a call into a known client.
 func (f *functionBody) ofClient(call *ast.CallExpr, callee referent) effects {
+	f.sendsAny = f.sendsAny || clients.ReadsAny(callee.decl.Pkg.Path)
 	switch standard := callee.decl.Pkg.Standard; {
 	case standard && strings.HasPrefix(callee.name, "Dial"):
 		return oneRequest // It needs no context: unlike a request that is redirected, it sends nothing before it fails.

@@ -15,38 +15,56 @@ import (
 // inertReaders holds what is or has a reader in the inert packages, by the last name on the way to it.
 var inertReaders = strings.Fields(`bytes.Buffer bytes.BufferString bytes.Reader strings.Reader net/http.Body net/http.Request net/http.Response`)
 
-// takesKeptReader reports whether a node may be such a reader or hold one, and its parent hands it on.
-// A local variable's reader does not count: the wrapper rewinds a parameter's, and any other was met where it came from.
-func (f *functionBody) takesKeptReader(node ast.Node, above []ast.Node) bool {
+// holding says what a value may be, or have in it.
+type holding uint8
+
+const (
+	holdsNoReader holding = iota
+	// holdsAny is a value of type any. Only an assertion makes a reader of it, in the body or in a client.
+	holdsAny
+	holdsReader
+)
+
+// takeKept returns the effect of a node's parent handing it on, and notes an any.
+// A local variable does not count: the wrapper rewinds a parameter's reader, and any other was met where it came from.
+func (f *functionBody) takeKept(node, parent ast.Node) effects {
 	value, ok := node.(ast.Expr)
-	if !ok || !handsOn(value, above) {
-		return false
+	if !ok || !handsOn(parent, value) {
+		return noEffect
 	}
 	var r referent
-	switch above[len(above)-1].(type) {
+	switch parent.(type) {
 	case *ast.CaseClause:
 		r = f.asserted(value)
 	case *ast.SelectorExpr:
 		// A member is judged by itself, unless its type is lost on the way to it.
-		if owner := f.keptIn(value); owner.decl == nil {
-			r = referent{isValue: owner.isValue, parts: owner.parts, opaque: owner.opaque}
+		if r = f.keptIn(value); r.decl != nil {
+			return noEffect
 		}
+		r.inert, r.element = "", nil
 	default:
 		r = f.keptIn(value)
 	}
-	return r.isValue && f.holdsReader(map[*load.Decl]bool{}, r) && !slices.Contains(endless, types.ExprString(value))
+	if !r.isValue {
+		return noEffect
+	}
+	switch held := f.holdingOf(map[*load.Decl]bool{}, r); {
+	case held == holdsAny:
+		f.takesAny = true
+	case held == holdsReader && !slices.Contains(endless, types.ExprString(value)):
+		return changesMemory
+	}
+	return noEffect
 }
 
-// handsOn reports whether the last of a child's ancestors passes on its value, or a member of it. An assertion is judged by its type instead.
-func handsOn(child ast.Expr, above []ast.Node) bool {
-	switch parent := above[len(above)-1].(type) {
+// handsOn reports whether a parent passes on its child's value, or a member of it. An assertion is judged by its type
+// instead, but for that of a switch, whose default clause has the value as it came.
+func handsOn(parent ast.Node, child ast.Expr) bool {
+	switch parent := parent.(type) {
 	case *ast.BinaryExpr:
 		return false
 	case *ast.TypeAssertExpr:
-		s, inSwitch := above[len(above)-3].(*ast.TypeSwitchStmt)
-		return inSwitch && parent.Type == nil && usesUnasserted(s)
-	case *ast.ValueSpec:
-		return slices.Contains(parent.Values, child)
+		return parent.Type == nil
 	case *ast.SelectorExpr:
 		return parent.X == child
 	case *ast.KeyValueExpr:
@@ -57,29 +75,13 @@ func handsOn(child ast.Expr, above []ast.Node) bool {
 	return true
 }
 
-// usesUnasserted reports whether a type switch's variable is used in a clause where it keeps the type that it came with.
-func usesUnasserted(s *ast.TypeSwitchStmt) bool {
-	guard, ok := s.Assign.(*ast.AssignStmt)
-	if !ok {
-		return false
-	}
-	for _, clause := range s.Body.List {
-		if len(clause.(*ast.CaseClause).List) == 1 {
-			continue
-		}
-		for node := range ast.Preorder(clause) {
-			if name, ok := node.(*ast.Ident); ok && name.Name == types.ExprString(guard.Lhs[0]) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // keptIn resolves an expression if it may outlast the body. What is to be judged whole, even if only a member of it is used, is among the parts.
 func (f *functionBody) keptIn(value ast.Expr) referent {
-	if assertion, ok := value.(*ast.TypeAssertExpr); ok {
-		return f.asserted(assertion.Type)
+	switch e := value.(type) {
+	case *ast.TypeAssertExpr:
+		return f.asserted(e.Type)
+	case *ast.CallExpr:
+		return referent{isValue: true, untyped: fetchesAny(f.resolve(e.Fun, 0))}
 	}
 	if !f.mayBeKept(value) {
 		return referent{}
@@ -93,13 +95,22 @@ func (f *functionBody) keptIn(value ast.Expr) referent {
 	return r
 }
 
-// asserted is keptIn for a value that is asserted to have a type. It may come from a sync.Map or a context, unless it is an error.
+// asserted is keptIn for a value that is asserted to have a type, wherever it comes from.
 func (f *functionBody) asserted(typ ast.Expr) referent {
-	r := f.resolve(typ, 0)
-	if method, _ := f.findMember(r, "Error", 0); method.isActive() {
+	if typ == nil { // a switch's
 		return referent{}
 	}
-	return referent{isValue: true, parts: []referent{r}}
+	for node := range ast.Preorder(typ) {
+		if name, ok := node.(*ast.Ident); ok && f.locals.of(name) != nil && f.locals.of(name).origins == nil {
+			return referent{isValue: true, opaque: true} // It is declared in the body.
+		}
+	}
+	return referent{isValue: true, parts: []referent{f.resolve(typ, 0)}}
+}
+
+// fetchesAny reports whether a callee may be that of a context, a sync.Map or an atomic.Value which gives what it keeps.
+func fetchesAny(callee referent) bool {
+	return callee.inert != "" && callee.isValue && slices.Contains([]string{"Load", "Range", "Value"}, callee.name)
 }
 
 // fieldsOf returns the types of all the fields of a package's structs, by their names.
@@ -141,34 +152,54 @@ func (f *functionBody) mayBeKept(value ast.Expr) bool {
 	return false
 }
 
-// holdsReader reports whether a value may be a reader, or have one in its elements, parts or exported fields.
+// holdingOf returns what a value may be, or have in its elements, parts or exported fields.
 // A private field is judged where it is used.
-func (c *effectCounter) holdsReader(seen map[*load.Decl]bool, r referent) bool {
+func (c *effectCounter) holdingOf(seen map[*load.Decl]bool, r referent) (held holding) {
 	switch {
-	case r.opaque, slices.ContainsFunc(r.parts, func(part referent) bool { return c.holdsReader(seen, part) }):
-		return true
+	case r.opaque, slices.Contains(inertReaders, r.inert+"."+r.name):
+		return holdsReader
+	case r.untyped:
+		return holdsAny
 	case r.element != nil:
-		return c.holdsReader(seen, *r.element)
-	case r.inert != "":
-		return slices.Contains(inertReaders, r.inert+"."+r.name)
-	case r.decl == nil || r.decl.TypeSpec() == nil || seen[r.decl]:
-		return false
+		held = c.holdingOf(seen, *r.element)
+	case r.decl != nil && r.decl.TypeSpec() != nil && !seen[r.decl]:
+		seen[r.decl] = true
+		held = c.holdingOfNamed(seen, r)
 	}
-	seen[r.decl] = true
+	for _, part := range r.parts {
+		held = max(held, c.holdingOf(seen, part))
+	}
+	return held
+}
+
+func (c *effectCounter) holdingOfNamed(seen map[*load.Decl]bool, r referent) (held holding) {
 	if read, _ := c.findMember(r, "Read", 0); read.isActive() {
-		return true
+		return holdsReader
+	}
+	// The reader of a tls.Config never ends.
+	if r.decl.Pkg.Standard && strings.HasPrefix(r.decl.Pkg.Path, "crypto") || c.isError(r) {
+		return holdsNoReader
 	}
 	scope := c.scopeOf(r.decl)
-	holds := func(typ ast.Expr) bool { return c.holdsReader(seen, scope.resolve(typ, 0)) }
-	switch methods, isInterface := r.decl.TypeSpec().Type.(*ast.InterfaceType); {
-	case r.decl.Pkg.Standard: // The reader of a tls.Config never ends.
-		return false
-	case isInterface:
-		return methods.Methods.NumFields() == 0
-	case r.structure() == nil:
-		return holds(r.decl.TypeSpec().Type)
+	switch t := r.decl.TypeSpec().Type.(type) {
+	case *ast.InterfaceType:
+		if t.Methods.NumFields() == 0 {
+			return holdsAny
+		}
+	case *ast.StructType:
+		for _, field := range t.Fields.List {
+			if field.Names == nil || slices.ContainsFunc(field.Names, (*ast.Ident).IsExported) {
+				held = max(held, c.holdingOf(seen, scope.resolve(field.Type, 0)))
+			}
+		}
+	default:
+		return c.holdingOf(seen, scope.resolve(t, 0))
 	}
-	return slices.ContainsFunc(r.structure().Fields.List, func(field *ast.Field) bool {
-		return (field.Names == nil || slices.ContainsFunc(field.Names, (*ast.Ident).IsExported)) && holds(field.Type)
-	})
+	return held
+}
+
+// isError reports whether a type declares Error without parameters. That of a web framework's context takes one.
+func (c *effectCounter) isError(r referent) bool {
+	method, _ := c.findMember(r, "Error", 0)
+	return method.function() != nil && method.function().Type.Params.NumFields() == 0
 }

@@ -13,8 +13,6 @@ type local struct {
 	origins []ast.Expr
 	// hasType says that origins[0] is its type, isGiven that it is a parameter or the receiver, and isReceiver which.
 	hasType, isGiven, isReceiver bool
-	// isResult says that it is one of the function's named results.
-	isResult bool
 	// isGivenOwn says that it is a parameter whose argument refers to memory that the attempt has made.
 	isGivenOwn bool
 	// startsEmpty says that it has no value but those after origins[0].
@@ -75,8 +73,8 @@ func localsOf(fn *ast.FuncDecl) locals {
 			for _, name := range node.Names {
 				add(name, node.Type)
 				if v, results := all.of(name), fn.Type.Results; v != nil {
-					v.isResult = results != nil && results.Pos() <= name.Pos() && name.Pos() < results.End()
-					v.hasType, v.isGiven, v.startsEmpty = true, !v.isResult, v.isResult
+					v.startsEmpty = results != nil && results.Pos() <= name.Pos() && name.Pos() < results.End()
+					v.hasType, v.isGiven = true, !v.startsEmpty
 					v.isReceiver = fn.Recv != nil && fn.Recv.List[0] == node
 				}
 			}

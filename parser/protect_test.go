@@ -208,15 +208,9 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		`switch v := s.anything.(type) { case string: case io.Reader: _ = v }`,
 		`v, _ := s.index.Load(1); j := v.(*job); _ = j.body`, `_ = s.anything.(job).body`, `_ = s.anything.(*form).File`, `_ = s.replies[0].reply.Body`,
 		`_ = s.embedding.value`, `_ = s.aliased.value`, `_ = s.defined.value`, `_ = s.visible.Value`, `_ = s.visible.Value.Body`,
-		`_ = s.anything`, `_ = s.literal`, `_ = s.empty`, `_ = s.extras["a"]`, `_ = opened`, `_ = wrapped`, `_ = limited`, `_ = second`,
-		`post(ctx.Value(1))`, `post(s.untyped.Load())`, `post(s.embedsValue.Load())`, `v, _ := s.index.Load(1); post(v)`, `var v = ctx.Value(1); w := v; post(w)`,
-		`var v any; if v = ctx.Value(1); v != nil { post(v) }`, `n, v := 1, ctx.Value(1); post(v); _ = n`, `post([]any{ctx.Value(1)})`, `post(valueIn(ctx))`,
-		`var last any; s.index.Range(func(_, v any) bool { last = v; return false }); post(last)`, `post(cmp.Or(ctx.Value(1), nil))`,
-		`switch v := ctx.Value(1).(type) { case string: default: post(v) }`, `switch v := s.anything.(type) { case string, nil: post(v) }`,
-		`switch v := s.anything.(type) { default: post(v) }`, `post(ctx.Value(1).(any))`, `post(func() (v any) { v = ctx.Value(1); return }())`,
-		`v := 1, ctx.Value(1)`, `var v = 1, ctx.Value(1)`, `v := s.anything.(type); post(s.anything)`, // These do not compile.
-		`get := ctx.Value; post(get(1))`, `load := s.untyped.Load; post(load())`, `post(context.WithoutCancel(ctx).Value(1))`, `post(s.template.Context().Value(1))`,
-		`var all [1]any; all[0], _ = s.index.Load(1); post(all)`,
+		`_ = ctx.Value(1).(*web).Request`, `m := s.message; _ = m.Body`,
+		`type file interface{ io.Reader }; _ = s.source.(file)`, `type part struct{ Body io.Reader }; switch ctx.Value(1).(type) { case *part: }`,
+		`_ = s.extras["a"].(io.Reader)`, `_ = s.literal`, `_ = opened`, `_ = wrapped`, `_ = limited`, `_ = second`,
 	} {
 		cases = append(cases, struct{ want, body string }{settings.Refused, change + then})
 	}
@@ -235,10 +229,8 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		`if s.source == nil { return nil }`, `_ = tls.Dialer{Config: s.secure}`, `_ = s.journal; _ = s`, `_ = kept{spool: 1}`,
 		`_ = s.reply.StatusCode`, `_ = s.settings.Load().quantity`, `_ = padding`, `switch s.anything.(type) { case string, *line: }`, `switch s.n { case http.StatusOK: }`,
 		`_ = s.replies[0].status`, `for _, r := range s.replies { _ = r.status }`, `_ = s.anything.(reply).status`, `_ = address`, `_ = errShort`,
-		`var err error; _, _ = err.(*failure)`, `var err error; switch err.(type) { case *failure: }`,
-		`post(ctx.Value(1).(string))`, `if v, ok := s.index.Load(1); ok && v != nil { post(v.(string)) }`, `token, _ := s.untyped.Load().(string); post(token)`,
-		`slog.Info("a", "id", ctx.Value(1))`, `id := ctx.Value(1); post(fmt.Sprint(id))`, `_, ok := s.index.Load(1); post(ok)`, `post(s.serial.Load())`,
-		`switch v := ctx.Value(1).(type) { case string: post(v) }`, `switch v := s.anything.(type) { case string: post(v); default: return errShort }`,
+		`var err error; _, _ = err.(*failure)`, `var err error; switch err.(type) { case *failure: }`, `_ = errFailure`, `_ = twice`,
+		`_ = s.anything`, `_ = s.empty`, `_ = s.extras["a"]`, `_ = ctx.Value(1)`, `_ = ctx.Value(1).(map[string]any)`, // net/http reads from no any.
 	} {
 		cases = append(cases, struct{ want, body string }{settings.NeverSent, own + then})
 	}
@@ -258,7 +250,7 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 	}...)
 	source := `import ("bytes"; "context"; "database/sql"; "maps"; "math/big"; "encoding/json"; "errors"; "fmt"; "log/slog"; "net"; "net/http"
 			"net/smtp"; "net/url"; "os"; "strings"; "sync"; "sync/atomic"; "time"; "encoding/base64"; "io"; "io/fs"; "iter"; . "os"; "path/filepath"; "slices"
-			"bufio"; "cmp"; "crypto/tls"
+			"bufio"; "crypto/tls"; "net/mail"
 			"github.com/resilgen/resilgen/runtime/resilhttp")
 		var (audit *journal; sink = io.Discard; errShort = errors.New("short"); errDial = &net.OpError{Op: "dial"})
 		type (line struct{ quantity int }; order struct{ line line; last *line; attempts int }; buffered struct{ *bytes.Buffer })
@@ -268,9 +260,9 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 		type (reply struct{ reply *http.Response; status int }; failure struct{ Response *http.Response }; empty interface{})
 		type (embedding struct{ box[io.Reader] }; aliased = box[io.Reader]; defined box[io.Reader]; public[T any] struct{ Value T }; visible struct{ public[*http.Response] })
 		var (opened, _ = os.Open("a"); wrapped = bufio.NewReader(spool); limited = io.LimitReader(spool, 1); first, second = 1, spool; address = os.Getenv("A"))
-		type embedsValue struct{ atomic.Value }
-		func post(body any) {}
-		func valueIn(ctx context.Context) (v any) { v = ctx.Value(1); return }
+		var (errFailure = &failure{}; once, twice, third, fourth, fifth = "a", once, once, once, once)
+		type web struct{ Request *http.Request }
+		func (*web) Error(error) {}
 		func (*failure) Error() string { return "" }
 		func (own) Read([]byte) (int, error) { return 0, io.EOF }
 		func (s *Shop) next1() form { return s.form }
@@ -308,7 +300,7 @@ func TestAWriteIsRepeatedOnlyIfItIsKnownToMakeOneRequest(t *testing.T) {
 			reply *http.Response; latest atomic.Pointer[bytes.Buffer]; job atomic.Pointer[job]; held held; unnamed struct{ body io.Reader }; slot box[io.Reader]
 			pair pair[int, io.Reader]; queue []job; anything any; settings atomic.Pointer[line]
 			replies []reply; embedding embedding; aliased aliased; defined defined; visible visible; literal interface{ io.Reader }; empty empty; extras map[string]any
-			untyped atomic.Value; embedsValue embedsValue; serial atomic.Int64
+			message *mail.Message
 		}
 		func (s *Shop) request(ctx context.Context) (*http.Request, error) {
 			req, err := http.NewRequestWithContext(ctx, "POST", "a", nil)

@@ -31,12 +31,14 @@ type referent struct {
 	// parts holds a generic type's arguments, the fields of a struct without a name, or the results of
 	// the library's function that made a package's variable.
 	parts []referent
-	// opaque marks a type that may stand for any other: a type parameter, or an interface without a name.
+	// opaque marks a type that may stand for any other: a type parameter, or an interface with methods and without a name.
 	opaque bool
+	// untyped marks the type any.
+	untyped bool
 }
 
 func (r referent) isUnknown() bool {
-	return r.decl == nil && r.inert == "" && !r.harmless && !r.active && r.element == nil && r.parts == nil && !r.opaque
+	return r.decl == nil && r.inert == "" && !r.harmless && !r.active && r.element == nil && r.parts == nil && !r.opaque && !r.untyped
 }
 
 // isActive reports whether r is a function, an iterator or a channel, which does something when it is used.
@@ -72,6 +74,8 @@ type functionBody struct {
 	// These hold the answers of hasContext and holdsOwn.
 	withContext, withOwn answers
 	effects              effects
+	// takesAny says that it hands on an any that outlasts it, and sendsAny that it calls a client which may read from one.
+	takesAny, sendsAny bool
 }
 
 func (c *effectCounter) scopeOf(decl *load.Decl) *functionBody {
@@ -182,7 +186,7 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 		}
 		return r
 	case *ast.InterfaceType:
-		return referent{opaque: true}
+		return referent{opaque: e.Methods.NumFields() > 0, untyped: e.Methods.NumFields() == 0}
 	case *ast.FuncType, *ast.ChanType:
 		return referent{active: true}
 	case *ast.ArrayType:
@@ -207,7 +211,7 @@ func (f *functionBody) resolve(expr ast.Expr, depth int) referent {
 		if decl := f.program.InScope(f.decl, e.Name); decl != nil {
 			return f.declared(decl.Pkg, e.Name, depth)
 		}
-		return referent{opaque: e.Name == "any", harmless: e.Name != "any" && types.Universe.Lookup(e.Name) != nil}
+		return referent{untyped: e.Name == "any", harmless: e.Name != "any" && types.Universe.Lookup(e.Name) != nil}
 	case *ast.SelectorExpr:
 		if qualifier, ok := e.X.(*ast.Ident); ok && f.locals.of(qualifier) == nil {
 			if pkg := f.program.Imported(f.decl, qualifier.Name); pkg != nil {
@@ -300,7 +304,11 @@ func (c *effectCounter) declared(pkg *load.Package, name string, depth int) refe
 	case variable.Type != nil:
 		return c.scopeOf(decl).valueOf(variable.Type, depth)
 	case len(variable.Values) != 1:
-		return referent{isValue: true, parts: c.scopeOf(decl).resolveAll(depth, variable.Values...)}
+		at := slices.IndexFunc(variable.Names, func(id *ast.Ident) bool { return id.Name == name })
+		if at < 0 || at >= len(variable.Values) {
+			return referent{isValue: true}
+		}
+		return referent{isValue: true, parts: c.scopeOf(decl).resolveAll(depth, variable.Values[at])}
 	}
 	// One that starts as io.Discard or os.Stderr is there to be given a file.
 	scope, origin := c.scopeOf(decl), variable.Values[0]

@@ -25,8 +25,8 @@
 //     attempts, requests, tries or dials, with or without num before it.
 //   - Any other change to memory is an effect, unless it follows a request whose error is returned at
 //     once. So is giving a request a header or a URL that outlasts the attempt, or handing on a reader
-//     that does, other than a parameter's, which the wrapper rewinds. An any from a field, a context or a
-//     sync.Map counts as such a reader until its type is asserted.
+//     that does, other than a parameter's, which the wrapper rewinds. Beside a call of OpenAI's client, which
+//     reads from an any, so is handing on an any from a field, a context, a sync.Map or the like.
 //   - A method without a request may add one to anything, and may change any memory if its errors are
 //     all new or are its package's variables, made with errors.New.
 //   - A request is a dial, or a call of a known client with the method's context. One in a loop, a

@@ -2480,6 +2480,119 @@ func (w *ResilientOutbox) SendFile(ctx context.Context, file openai.FileNewParam
 	return err
 }
 
+// ResilientRelay has the methods of *Relay, and guards the calls to one.
+type ResilientRelay struct {
+	next *Relay
+
+	postKept       *resil.Pipeline
+	postCarried    *resil.Pipeline
+	postLatest     *resil.Pipeline
+	postIndexed    *resil.Pipeline
+	postUnlessText *resil.Pipeline
+	postText       *resil.Pipeline
+}
+
+// NewResilientRelay wraps next with the policies in reg, or in resil.Default() if reg is nil.
+// It fails if their settings are incomplete or in conflict.
+func NewResilientRelay(next *Relay, reg *resil.Registry) (*ResilientRelay, error) {
+	b := resil.NewBuilder(reg, "github.com/resilgen/resilgen/tests/sdk/apis")
+	w := &ResilientRelay{next: next}
+	w.postKept = b.Pipeline("apis.Relay.PostKept",
+		resil.UseRetry("onlyIf=refused", "preset=protect").Of("apis.Relay"),
+		resil.UseCircuitBreaker("preset=protect").Of("apis.Relay"),
+		resil.UseTimeout("preset=protect").Of("apis.Relay"),
+		resil.UseBulkhead("preset=protect").Of("apis.Relay"),
+	)
+	w.postCarried = b.Pipeline("apis.Relay.PostCarried",
+		resil.UseRetry("onlyIf=refused", "preset=protect").Of("apis.Relay"),
+		resil.UseCircuitBreaker("preset=protect").Of("apis.Relay"),
+		resil.UseTimeout("preset=protect").Of("apis.Relay"),
+		resil.UseBulkhead("preset=protect").Of("apis.Relay"),
+	)
+	w.postLatest = b.Pipeline("apis.Relay.PostLatest",
+		resil.UseRetry("onlyIf=refused", "preset=protect").Of("apis.Relay"),
+		resil.UseCircuitBreaker("preset=protect").Of("apis.Relay"),
+		resil.UseTimeout("preset=protect").Of("apis.Relay"),
+		resil.UseBulkhead("preset=protect").Of("apis.Relay"),
+	)
+	w.postIndexed = b.Pipeline("apis.Relay.PostIndexed",
+		resil.UseRetry("onlyIf=refused", "preset=protect").Of("apis.Relay"),
+		resil.UseCircuitBreaker("preset=protect").Of("apis.Relay"),
+		resil.UseTimeout("preset=protect").Of("apis.Relay"),
+		resil.UseBulkhead("preset=protect").Of("apis.Relay"),
+	)
+	w.postUnlessText = b.Pipeline("apis.Relay.PostUnlessText",
+		resil.UseRetry("onlyIf=refused", "preset=protect").Of("apis.Relay"),
+		resil.UseCircuitBreaker("preset=protect").Of("apis.Relay"),
+		resil.UseTimeout("preset=protect").Of("apis.Relay"),
+		resil.UseBulkhead("preset=protect").Of("apis.Relay"),
+	)
+	w.postText = b.Pipeline("apis.Relay.PostText",
+		resil.UseRetry("onlyIf=neverSent", "preset=protect").Of("apis.Relay"),
+		resil.UseCircuitBreaker("preset=protect").Of("apis.Relay"),
+		resil.UseTimeout("preset=protect").Of("apis.Relay"),
+		resil.UseBulkhead("preset=protect").Of("apis.Relay"),
+	)
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	return w, nil
+}
+
+// PostKept runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is not repeated once it has
+// begun, since it is not known to make at most one request.
+func (w *ResilientRelay) PostKept(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.postKept, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.PostKept(ctx)
+	})
+	return err
+}
+
+// PostCarried runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is not repeated once it
+// has begun, since it is not known to make at most one request.
+func (w *ResilientRelay) PostCarried(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.postCarried, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.PostCarried(ctx)
+	})
+	return err
+}
+
+// PostLatest runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is not repeated once it
+// has begun, since it is not known to make at most one request.
+func (w *ResilientRelay) PostLatest(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.postLatest, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.PostLatest(ctx)
+	})
+	return err
+}
+
+// PostIndexed runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is not repeated once it
+// has begun, since it is not known to make at most one request.
+func (w *ResilientRelay) PostIndexed(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.postIndexed, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.PostIndexed(ctx)
+	})
+	return err
+}
+
+// PostUnlessText runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is not repeated once
+// it has begun, since it is not known to make at most one request.
+func (w *ResilientRelay) PostUnlessText(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.postUnlessText, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.PostUnlessText(ctx)
+	})
+	return err
+}
+
+// PostText runs Retry(CircuitBreaker(Timeout(Bulkhead(call)))). It is repeated only if it was
+// never sent.
+func (w *ResilientRelay) PostText(ctx context.Context) error {
+	_, err := resil.Do(ctx, w.postText, func(ctx context.Context) (struct{}, error) {
+		return struct{}{}, w.next.PostText(ctx)
+	})
+	return err
+}
+
 // repositoriesGetResults holds the results of Repositories.Get.
 type repositoriesGetResults struct {
 	resil.Results

@@ -3,6 +3,8 @@ package apis
 import (
 	"bytes"
 	"context"
+	"sync"
+	"sync/atomic"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
@@ -73,3 +75,53 @@ func (o *Outbox) SendFile(ctx context.Context, file openai.FileNewParams) error 
 	_, err := o.files.New(ctx, file)
 	return err
 }
+
+// Relay posts values of type any with an SDK that takes a reader among them for the body.
+//
+//resil:protect
+type Relay struct {
+	client openai.Client
+	kept   any
+	index  sync.Map
+	latest atomic.Value
+}
+
+type bodyKey struct{}
+
+// PostKept posts the value of a field.
+func (r *Relay) PostKept(ctx context.Context) error { return r.post(ctx, r.kept) }
+
+// PostCarried posts the context's value.
+func (r *Relay) PostCarried(ctx context.Context) error { return r.post(ctx, bodyIn(ctx)) }
+
+// PostLatest posts an atomic's value.
+func (r *Relay) PostLatest(ctx context.Context) error { return r.post(ctx, r.latest.Load()) }
+
+// PostIndexed posts a map's value.
+func (r *Relay) PostIndexed(ctx context.Context) error {
+	body, _ := r.index.Load(bodyKey{})
+	return r.post(ctx, body)
+}
+
+// PostUnlessText posts the value of a field that is no string.
+func (r *Relay) PostUnlessText(ctx context.Context) error {
+	var body any
+	switch kept := r.kept.(type) {
+	case string:
+	default:
+		body = kept
+	}
+	return r.post(ctx, body)
+}
+
+// PostText posts the context's value if it is a string.
+func (r *Relay) PostText(ctx context.Context) error {
+	text, _ := ctx.Value(bodyKey{}).(string)
+	return r.post(ctx, []byte(text))
+}
+
+func (r *Relay) post(ctx context.Context, body any) error {
+	return r.client.Post(ctx, "relay", body, nil)
+}
+
+func bodyIn(ctx context.Context) any { return ctx.Value(bodyKey{}) }

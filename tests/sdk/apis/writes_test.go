@@ -86,6 +86,26 @@ func TestProtectRepeatsAnUploadOnlyIfItCanRewindTheFile(t *testing.T) {
 	}
 }
 
+func TestProtectDoesNotRepeatAPostOfAKeptAny(t *testing.T) {
+	for name, c := range map[string]struct {
+		post    func(*ResilientRelay, context.Context) error
+		retries int
+	}{
+		"a field": {(*ResilientRelay).PostKept, 0}, "a context": {(*ResilientRelay).PostCarried, 0}, "an atomic": {(*ResilientRelay).PostLatest, 0},
+		"a map": {(*ResilientRelay).PostIndexed, 0}, "a switch": {(*ResilientRelay).PostUnlessText, 0}, "a string": {(*ResilientRelay).PostText, 2},
+	} {
+		reg, body := registry(), strings.NewReader("a line")
+		retries := countRetries(reg)
+		impl := &Relay{client: openai.NewClient(newChat(stopped(t), direct, 0).Options...), kept: body}
+		impl.index.Store(bodyKey{}, body)
+		impl.latest.Store(body)
+		err := c.post(must(NewResilientRelay(impl, reg)), context.WithValue(t.Context(), bodyKey{}, body))
+		if err == nil || int(retries.Load()) != c.retries {
+			t.Errorf("from %s: %d retries, want %d, and %v", name, retries.Load(), c.retries, err)
+		}
+	}
+}
+
 // The last of gRPC's own attempts finds no connection, but the first has reached the server.
 func TestProtectDoesNotRepeatWhatGRPCSentBeforeItsOwnRetry(t *testing.T) {
 	var s *grpc.Server
