@@ -3,6 +3,7 @@ package resil_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,6 +15,7 @@ func TestSnapshotsAreSortedAndCoverEveryScope(t *testing.T) {
 	r := newRig(t, resil.UseBulkhead(), twitchy(), resil.UseRetry("maxAttempts=1"))
 	a := r.another("a", resil.UseCircuitBreaker())
 	replica := rigOn(t, r.reg.Scope("replica"), resil.UseCircuitBreaker())
+	defer runtime.KeepAlive(replica) // A scope that has had no call is freed with its pipeline.
 	_, _ = r.causeOfFallback(t.Context(), returning(errUnwell))
 	_, _ = a.causeOfFallback(t.Context(), returning(errUnwell))
 	var got []string

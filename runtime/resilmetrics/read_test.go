@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -42,7 +43,7 @@ func TestHostileTextGivesValidDistinctSeries(t *testing.T) {
 
 func TestTagsAndScopesAreLabels(t *testing.T) {
 	reg := metricstest.Registry(t, map[string]string{"app.zone": "eu", "name": "mine", "1st": "yes", "none": ""})
-	metricstest.Pipeline(t, reg.Scope("replica"), "orders", resil.UseRetry())
+	defer runtime.KeepAlive(metricstest.Pipeline(t, reg.Scope("replica"), "orders", resil.UseRetry())) // or its scope may be freed
 	var got []resilmetrics.Label
 	for in := range resilmetrics.Read(reg, resilmetrics.Options{}) {
 		got = append(got, in.Labels...)

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"regexp"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -63,7 +64,7 @@ func TestActuatorShapes(t *testing.T) {
 		h := resilhttp.Handler(reg)
 		p := newPipeline(t, reg, "x", resil.UseRetry("maxAttempts=2", "waitDuration=1s"), resil.UseTimeout(), resil.UseBulkhead(),
 			resil.UseCircuitBreaker("slidingWindowSize=3"), resil.UseRateLimiter("limitForPeriod=9"))
-		newPipeline(t, reg.Scope("eu"), "y", resil.UseBulkhead("type=threadpool"))
+		defer runtime.KeepAlive(newPipeline(t, reg.Scope("eu"), "y", resil.UseBulkhead("type=threadpool"))) // or its scope may be freed
 		const d = `"failureRateThreshold":"50.0%","slowCallRateThreshold":"100.0%",`
 		expectBody(t, h, "/circuitbreakers", 200, `{"circuitBreakers":{"x":{"failureRate":"-1.0%","slowCallRate":"-1.0%",`+d+
 			`"bufferedCalls":0,"failedCalls":0,"slowCalls":0,"slowFailedCalls":0,"notPermittedCalls":0,"state":"CLOSED"}}}`)
