@@ -240,7 +240,12 @@ func TestRepliesOfAnotherCodec(t *testing.T) {
 // The race detector is most of this test.
 func TestHedgedAttemptsShareNothingWithTheCaller(t *testing.T) {
 	p, reg := pipeline(t, resil.UseHedge("delay=0", "maxAttempts=3", "budget=1000"))
-	r := start(t, &rig{client: onClient(p, allIdempotent), unary: numbered})
+	r := start(t, &rig{client: onClient(p, allIdempotent), unary: func(ctx context.Context, call int32) (*pb.SimpleResponse, error) {
+		if call == 1 { // Any other may be answered before its hedge starts.
+			<-ctx.Done()
+		}
+		return numbered(ctx, call)
+	}})
 	req := &pb.SimpleRequest{}
 	for i := range int32(100) {
 		req.ResponseSize = i
