@@ -12,8 +12,10 @@ const (
 	recentLimiters = 2048
 	// mostSharedStates bounds the table of shared states. Those that it forgets last while they are in use.
 	mostSharedStates = 1024
-	// clockStep is how finely a shared state knows the server's clock.
-	clockStep micros = 1000
+	// finestStep is how finely a shared state can know the server's clock. The step doubles until at most
+	// mostSteps span a reply's round trip, or replies that are slow by varying amounts would each need a state.
+	finestStep micros = 1000
+	mostSteps         = 8
 )
 
 // A state is all of a limiter that is not particular to its key, while the limiter is quiet. Periods
@@ -92,9 +94,12 @@ type quietLimiters struct {
 // stateFor returns the shared state with the given outlook, whose bounds on the server's clock it
 // widens to whole steps.
 func (q *quietLimiters) stateFor(o outlook) *state {
-	latest := o.offset + o.slack
-	o.offset -= (o.offset%clockStep + clockStep) % clockStep
-	o.slack = (latest - o.offset + clockStep - 1) / clockStep * clockStep
+	latest, step := o.offset+o.slack, finestStep
+	for step < o.slack/mostSteps {
+		step *= 2
+	}
+	o.offset -= (o.offset%step + step) % step
+	o.slack = (latest - o.offset + step - 1) / step * step
 	q.statesMu.Lock()
 	defer q.statesMu.Unlock()
 	st := q.states[o]
