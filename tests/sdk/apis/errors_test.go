@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -25,11 +26,15 @@ const refused = "connection refused"
 func TestErrorsOfNetHTTP(t *testing.T) {
 	ok, secure := replying(t, 200, ""), untrusted(t)
 	send := func(client *http.Client, url string, spoil func(*http.Request)) error {
-		req := must(http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader("body")))
-		spoil(req)
-		resp, err := client.Do(req)
-		if err == nil {
-			_ = resp.Body.Close()
+		// After a write that it refuses, net/http closes the connection, and now and then reports that instead.
+		err := net.ErrClosed
+		for tries := 0; tries < 5 && errors.Is(err, net.ErrClosed); tries++ {
+			req := must(http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader("body")))
+			spoil(req)
+			var resp *http.Response
+			if resp, err = client.Do(req); err == nil {
+				_ = resp.Body.Close()
+			}
 		}
 		return err
 	}
