@@ -15,7 +15,7 @@ const (
 	// finestStep is how finely a shared state can know the server's clock. The step doubles until at most
 	// mostSteps span a reply's round trip, or replies that are slow by varying amounts would each need a state.
 	finestStep micros = 1000
-	mostSteps         = 8
+	mostSteps  micros = 8
 )
 
 // A state is all of a limiter that is not particular to its key, while the limiter is quiet. Periods
